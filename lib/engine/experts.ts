@@ -1,0 +1,147 @@
+import type { Gate, Gating } from '../method/gate.js';
+import { mix } from '../method/mixture.js';
+import type { Span } from '../native/addon.js';
+import type { Engine } from './engine.js';
+import { prefill } from './prefill.js';
+import type { Job } from './scheduler.js';
+import type { Sequence } from './sequences.js';
+
+export interface Steering {
+  layer: number;
+  direction: Float32Array;
+  alphas: readonly number[];
+  /** `token` steers the newest token over an unsteered history. `reply` lets each expert keep its own. */
+  steer: 'token' | 'reply';
+  gate: Gate;
+  /** The neutral form of the prompt. It follows the reply as one more row, and gives the gate h₀. */
+  reference?: readonly number[];
+}
+
+/** The next token's distribution. Its arrays are overwritten by the next step. */
+export interface Prediction extends Gating {
+  /** P. */
+  probabilities: Float32Array;
+  /** P_α, for each α. */
+  experts: readonly Float32Array[];
+  /** The unsteered row in the batch just decoded, and the log-sum-exp of its logits. */
+  row: number;
+  logSum: number;
+}
+
+/** Writes a reply token by token. Once started it has seen all of the prompt but the last token. */
+export interface Predictor {
+  /** Returns how many of the prompt's tokens were reused. */
+  start(prompt: readonly number[]): Job<number>;
+  step(token: number): Job<Prediction>;
+}
+
+/** The unsteered sequence doubles as the expert with α = 0. */
+export const sequencesFor = (steering: Steering | undefined): number =>
+  1 + (steering?.alphas.filter((alpha) => alpha !== 0).length ?? 0) + (steering?.reference ? 1 : 0);
+
+const nextRow = ({ id, tokens }: Sequence, token: number): Span => ({ sequence: id, position: tokens.length, tokens: [token] });
+
+function checkFinite(logSums: readonly number[]): void {
+  if (!logSums.every(Number.isFinite)) {
+    throw new Error("The model's logits are not finite. Use smaller alphas, or check the model file.");
+  }
+}
+
+/** The plain model. The softmax is computed only if `needsProbabilities`. */
+export class Plain implements Predictor {
+  private readonly probabilities: Float32Array | undefined;
+
+  constructor(
+    private readonly engine: Engine,
+    private readonly sequence: Sequence,
+    needsProbabilities: boolean,
+  ) {
+    if (needsProbabilities) this.probabilities = new Float32Array(engine.model.vocabularySize);
+  }
+
+  start(prompt: readonly number[]): Job<number> {
+    return prefill(this.engine, this.sequence, prompt.slice(0, -1));
+  }
+
+  async *step(token: number): Job<Prediction> {
+    const span = { ...nextRow(this.sequence, token), logits: true, probabilities: this.probabilities };
+    const { firstRow, logSums } = yield { kind: 'step', spans: [span], depth: Infinity };
+    this.sequence.tokens.push(token);
+    checkFinite(logSums);
+    const probabilities = this.probabilities ?? new Float32Array(0);
+    return { alignment: 0, center: 0, weights: [1], probabilities, experts: [probabilities], row: firstRow, logSum: 0 };
+  }
+}
+
+/** MoLaCE: one row for each α in a single decode, mixed by the gate. */
+export class Experts implements Predictor {
+  private readonly unsteered: Sequence;
+  private readonly neutral: Sequence | undefined;
+  private readonly steered: { id: number; alpha: number; probabilities: Float32Array }[];
+  private readonly plain: Float32Array;
+  private readonly experts: Float32Array[];
+  private readonly mixture: Float32Array;
+  private readonly h: Float32Array;
+  private readonly h0: Float32Array;
+  private forked = false;
+
+  constructor(
+    private readonly engine: Engine,
+    sequences: readonly Sequence[],
+    private readonly steering: Steering,
+  ) {
+    const { vocabularySize, width } = engine.model;
+    const alphas = steering.alphas.filter((alpha) => alpha !== 0);
+    // One block of memory, so that the softmax takes all rows at once.
+    const block = new Float32Array((alphas.length + 1) * vocabularySize);
+    const row = (i: number) => block.subarray(i * vocabularySize, (i + 1) * vocabularySize);
+    this.unsteered = sequences[0];
+    this.neutral = steering.reference && sequences.at(-1);
+    this.plain = row(0);
+    this.steered = alphas.map((alpha, i) => ({ id: sequences[i + 1].id, alpha, probabilities: row(i + 1) }));
+    this.experts = steering.alphas.map((alpha) => row(alphas.indexOf(alpha) + 1));
+    this.mixture = new Float32Array(vocabularySize);
+    this.h = new Float32Array(width);
+    this.h0 = new Float32Array(width);
+  }
+
+  async *start(prompt: readonly number[]): Job<number> {
+    const reused = yield* prefill(this.engine, this.unsteered, prompt.slice(0, -1));
+    const { reference, layer } = this.steering;
+    if (this.neutral && reference) yield* prefill(this.engine, this.neutral, reference.slice(0, -1), layer);
+    return reused;
+  }
+
+  async *step(token: number): Job<Prediction> {
+    const { layer, direction, gate, reference } = this.steering;
+    const { unsteered, neutral, h, h0 } = this;
+    const read = (into: Float32Array) => [{ layer, from: 0, rows: 1, into }];
+    const neutralToken = this.forked ? token : (reference?.at(-1) ?? token);
+    this.prepareHistories();
+
+    // h is the unsteered activation at layer L. Expert α continues from h + α·v, and gives P_α.
+    const next = { ...nextRow(unsteered, token), logits: true };
+    const spans: Span[] = [{ ...next, probabilities: this.plain, reads: read(h) }];
+    for (const { id, alpha, probabilities } of this.steered) {
+      spans.push({ ...next, sequence: id, twin: true, steer: { layer, alpha, direction }, probabilities });
+    }
+    if (neutral) spans.push({ ...nextRow(neutral, neutralToken), reads: read(h0), logits: layer === this.engine.model.layers - 1 });
+    const { firstRow, logSums } = yield { kind: 'step', spans, depth: Infinity };
+    unsteered.tokens.push(token);
+    neutral?.tokens.push(neutralToken);
+    checkFinite(logSums);
+
+    // The gate turns h into w, and P = Σ w_α · P_α.
+    const gating = gate(h, h0);
+    mix(this.experts, gating.weights, this.mixture);
+    return { ...gating, probabilities: this.mixture, experts: this.experts, row: firstRow, logSum: logSums[0] };
+  }
+
+  /** Experts start from the prompt. Under `token` they then trade their newest cell for the unsteered one. */
+  private prepareHistories(): void {
+    if (this.forked && this.steering.steer === 'reply') return;
+    const keep = this.forked && !this.engine.model.recurrent ? this.unsteered.tokens.length - 1 : 0;
+    for (const { id } of this.steered) this.engine.sequences.fork(this.unsteered, id, keep);
+    this.forked = true;
+  }
+}

@@ -1,0 +1,32 @@
+import type { Gating } from '../method/gate.js';
+import type { TokenLogprob } from '../method/mixture.js';
+
+export interface TraceEntry extends Gating {
+  token: number;
+  text: string;
+  /** Of this token under the mixture, before the sampler. */
+  logprob: number;
+  topLogprobs?: TokenLogprob[];
+  /** Each expert's own likeliest token. */
+  choices: number[];
+}
+
+export interface Generation {
+  text: string;
+  /** What a reasoning model thought first. */
+  reasoning: string;
+  /** The sampled ids, without the one that ends the turn. */
+  tokens: number[];
+  finishReason: 'stop' | 'length';
+  /** `cachedTokens` counts the prompt's tokens that an earlier call had decoded. */
+  usage: { promptTokens: number; cachedTokens: number; completionTokens: number };
+  timings: { promptMs: number; decodeMs: number; tokensPerSecond: number };
+  trace?: TraceEntry[];
+}
+
+/** What one token added. Joined, the chunks are the reply's text and reasoning. */
+export interface TextChunk {
+  text: string;
+  reasoning: string;
+  trace?: TraceEntry;
+}

@@ -1,0 +1,183 @@
+import { InputError } from '../io/check.js';
+import type { Span } from '../native/addon.js';
+import { type Cache, CacheFullError } from './cache.js';
+import type { Sequence, Sequences } from './sequences.js';
+
+export const BATCH_ROWS = 512;
+/** While replies are being written, prompts advance in pieces this small, so that those keep flowing. */
+const SHARED_BATCH_ROWS = 64;
+
+/** A step has one token for each sequence. Kinds are never mixed in a batch, which keeps a step's rows in order. */
+export interface Work {
+  kind: 'prompt' | 'step';
+  spans: Span[];
+  /** Where decoding may stop; Infinity for all the way. */
+  depth: number;
+}
+
+export interface Decoded {
+  /** Where the work's first row lay in the batch. */
+  firstRow: number;
+  logSums: number[];
+}
+
+/** A job yields the rows that it wants decoded. Between two yields it has the context to itself. */
+export type Job<T> = AsyncGenerator<Work, T, Decoded>;
+
+interface Request {
+  needs: number;
+  start: (sequences: Sequence[]) => Job<unknown>;
+  signal?: AbortSignal;
+  resolve: (value: unknown) => void;
+  reject: (error: unknown) => void;
+}
+
+interface Running extends Request {
+  sequences: Sequence[];
+  job: Job<unknown>;
+  work: Work;
+}
+
+const rowsOf = (work: Work) => work.spans.reduce((rows, span) => rows + span.tokens.length, 0);
+
+/** Owns the context, and packs the rows of all live requests into each batch. */
+export class Scheduler {
+  private waiting: Request[] = [];
+  private running: Running[] = [];
+  private loop: Promise<void> | undefined;
+  private lastKind: Work['kind'] = 'step';
+  private readonly closing = new AbortController();
+
+  constructor(
+    private readonly cache: Cache,
+    private readonly sequences: Sequences,
+    /** llama.cpp reorders a recurrent model's rows unless a batch holds one request. */
+    private readonly packs: boolean,
+  ) {}
+
+  /** How many tokens of a prompt a job should submit at once. */
+  get promptRows(): number {
+    return this.running.some(({ work }) => work.kind === 'step') ? SHARED_BATCH_ROWS : BATCH_ROWS;
+  }
+
+  get load(): { running: number; waiting: number } {
+    return { running: this.running.length, waiting: this.waiting.length };
+  }
+
+  /** Runs a job once `needs` sequences are free. What the first of them holds is kept for reuse. */
+  async run<T>(needs: number, start: (sequences: Sequence[]) => Job<T>, signal?: AbortSignal): Promise<T> {
+    this.closing.signal.throwIfAborted();
+    signal?.throwIfAborted();
+    const { working } = this.sequences.counts;
+    if (needs > working) throw new InputError(`This model runs at most ${working} sequences at once, but these alphas need ${needs}. Use fewer.`);
+    return new Promise((resolve, reject) => {
+      this.waiting.push({ needs, start, signal, resolve: resolve as (value: unknown) => void, reject });
+      this.loop ??= Promise.resolve().then(() => this.drive());
+    });
+  }
+
+  /** Fails every request with `reason`, and waits until the context is idle. */
+  async close(reason: Error): Promise<void> {
+    this.closing.abort(reason);
+    await this.loop;
+  }
+
+  private async drive(): Promise<void> {
+    while (this.waiting.length + this.running.length > 0) {
+      try {
+        this.dropCancelled();
+        await this.admit();
+        if (this.running.length > 0) await this.decode(this.nextBatch());
+      } catch (error) {
+        // Only a lost context gets here.
+        for (const request of [...this.running.splice(0), ...this.waiting.splice(0)]) request.reject(error);
+        this.closing.abort(error);
+      }
+    }
+    this.loop = undefined;
+  }
+
+  private dropCancelled(): void {
+    const cancellation = ({ signal }: Request) => [this.closing.signal, signal].find((each) => each?.aborted);
+    for (const request of this.waiting) if (cancellation(request)) request.reject(cancellation(request)?.reason);
+    this.waiting = this.waiting.filter((request) => !cancellation(request));
+    for (const request of this.running.filter(cancellation)) {
+      this.retire(request, { keep: true });
+      request.reject(cancellation(request)?.reason);
+    }
+  }
+
+  private async admit(): Promise<void> {
+    while (this.waiting.length > 0) {
+      const sequences = this.sequences.lend(this.waiting[0].needs);
+      if (!sequences) return;
+      const [request] = this.waiting.splice(0, 1);
+      const work: Work = { kind: 'prompt', spans: [], depth: Infinity };
+      const running = { ...request, sequences, job: request.start(sequences), work };
+      this.running.push(running);
+      await this.advance(running, { firstRow: 0, logSums: [] });
+    }
+  }
+
+  /** Steps and prompts take turns, and among prompts the one that has waited longest leads. */
+  private nextBatch(): Running[] {
+    const first = this.running.find(({ work }) => work.kind !== this.lastKind) ?? this.running[0];
+    const { kind, depth } = first.work;
+    this.lastKind = kind;
+    const limit = kind === 'step' ? BATCH_ROWS : this.promptRows;
+    const batch = [first];
+    let rows = rowsOf(first.work);
+    for (const other of this.packs ? this.running : []) {
+      const { work } = other;
+      if (other === first || work.kind !== kind || work.depth !== depth || rows + rowsOf(work) > limit) continue;
+      batch.push(other);
+      rows += rowsOf(work);
+    }
+    this.running = [...this.running.filter((request) => !batch.includes(request)), ...batch];
+    return batch;
+  }
+
+  private async decode(batch: Running[]): Promise<void> {
+    const { depth } = batch[0].work;
+    let logSums: number[];
+    try {
+      logSums = await this.cache.decode(batch.flatMap(({ work }) => work.spans), depth === Infinity ? -1 : depth);
+    } catch (error) {
+      // Where only room was lacking, one request's cells may be enough for the others.
+      for (const request of error instanceof CacheFullError ? batch.slice(-1) : batch) {
+        this.retire(request, { keep: false });
+        request.reject(this.closing.signal.reason ?? error);
+      }
+      return;
+    }
+    let firstRow = 0;
+    for (const request of batch) {
+      const { work } = request;
+      await this.advance(request, { firstRow, logSums: logSums.splice(0, work.spans.filter((span) => span.probabilities).length) });
+      firstRow += rowsOf(work);
+    }
+  }
+
+  private async advance(request: Running, decoded: Decoded): Promise<void> {
+    let next: IteratorResult<Work, unknown>;
+    try {
+      next = await request.job.next(decoded);
+    } catch (error) {
+      request.reject(error);
+      this.retire(request, { keep: false });
+      return;
+    }
+    if (next.done) {
+      this.retire(request, { keep: true });
+      request.resolve(next.value);
+    } else {
+      request.work = next.value;
+    }
+  }
+
+  private retire(request: Running, { keep }: { keep: boolean }): void {
+    if (keep) this.sequences.remember(request.sequences[0]);
+    this.sequences.takeBack(request.sequences);
+    this.running = this.running.filter((other) => other !== request);
+  }
+}

@@ -1,0 +1,35 @@
+/** The smallest normal 32-bit float, under which the softmax gives 0. Its logarithm is about −87.3. */
+const SMALLEST = 2 ** -126;
+
+export interface TokenLogprob {
+  token: number;
+  logprob: number;
+}
+
+/** P = Σ w_α · P_α. Probabilities are mixed, not logits. */
+export function mix(distributions: readonly Float32Array[], weights: readonly number[], into: Float32Array): void {
+  into.fill(0);
+  distributions.forEach((distribution, expert) => {
+    const weight = weights[expert];
+    for (let token = 0; token < into.length; token++) into[token] += weight * distribution[token];
+  });
+}
+
+export const logProbability = (distribution: Float32Array, token: number): number =>
+  Math.log(Math.max(distribution[token], SMALLEST));
+
+/** The `count` likeliest tokens, best first, found without sorting the vocabulary. */
+export function likeliest(distribution: Float32Array, count: number): TokenLogprob[] {
+  const best: number[] = [];
+  let bar = count > 0 ? -1 : Infinity;
+  for (let token = 0; token < distribution.length; token++) {
+    const probability = distribution[token];
+    if (probability <= bar) continue;
+    let place = best.length;
+    while (place > 0 && distribution[best[place - 1]] < probability) place--;
+    best.splice(place, 0, token);
+    if (best.length > count) best.pop();
+    if (best.length === count) bar = distribution[best[count - 1]];
+  }
+  return best.map((token) => ({ token, logprob: logProbability(distribution, token) }));
+}

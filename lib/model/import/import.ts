@@ -1,0 +1,54 @@
+import { readdir, rm } from 'node:fs/promises';
+import { basename, join } from 'node:path';
+import { InputError } from '../../io/check.js';
+import type { Watch } from '../../io/progress.js';
+import { writeGguf } from '../../native/gguf.js';
+import { addon, watched } from '../../native/load.js';
+import { defaultThreads } from '../../native/resources.js';
+import { llamaMetadata, llamaTensors, readConfig } from './llama.js';
+import { listTensors } from './safetensors.js';
+import { tokenizerMetadata } from './tokenizer.js';
+
+/** llama.cpp's `llama_ftype` for each quant that can be made without an importance matrix. */
+const FILE_TYPES: Partial<Record<string, number>> = {
+  F32: 0, F16: 1, BF16: 32, Q8_0: 7, Q6_K: 18, Q5_K_M: 17, Q5_0: 8, Q4_K_M: 15, Q4_0: 2, Q3_K_M: 12, Q2_K: 10,
+};
+
+export async function quantize(from: string, to: string, quant: string, watch: Watch = {}): Promise<void> {
+  const options = { fileType: fileTypeOf(quant), threads: defaultThreads() };
+  await watched('quantize', watch, (control) => addon().quantize(from, to, options, control));
+}
+
+function fileTypeOf(quant: string): number {
+  const fileType = FILE_TYPES[quant];
+  if (fileType !== undefined) return fileType;
+  throw new InputError(`Can't make a ${quant} quant. Name one of: ${Object.keys(FILE_TYPES).join(', ')}.`);
+}
+
+/**
+ * Checks all that can be checked without the weights. The function returned writes the model's GGUF file
+ * into a draft folder of the cache.
+ */
+export async function planImport(folder: string, name: string, quant: string): Promise<(draft: string, watch: Watch) => Promise<void>> {
+  fileTypeOf(quant);
+  const config = await readConfig(folder);
+  const metadata = { ...llamaMetadata(config), 'general.name': name, ...(await tokenizerMetadata(folder, config.vocab_size)) };
+
+  return async (draft, watch) => {
+    const tensors = await listTensors(folder);
+    const total = tensors.reduce((sum, { bytes }) => sum + bytes, 0);
+    let done = 0;
+    const sources = llamaTensors(tensors, config, (bytes) => {
+      watch.signal?.throwIfAborted();
+      watch.onProgress?.({ stage: 'import', done: (done += bytes), total });
+    });
+    const unquantized = join(draft, 'unquantized');
+    try {
+      await writeGguf(unquantized, metadata, sources);
+      await quantize(unquantized, join(draft, `${basename(name)}-${quant}.gguf`), quant, watch);
+    } finally {
+      // This also takes what a killed import left.
+      for (const file of await readdir(draft)) if (file.startsWith('unquantized')) await rm(join(draft, file));
+    }
+  };
+}

@@ -1,0 +1,26 @@
+import { existsSync } from 'node:fs';
+import { readFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import type { z } from 'zod';
+import { check, InputError, messageOf } from '../../io/check.js';
+
+export class UnsupportedError extends InputError {
+  constructor(what: string) {
+    super(
+      `Can't import ${what}: only Llama-family models with a byte-level BPE tokenizer are imported. ` +
+        "Use a GGUF repository, or llama.cpp's convert_hf_to_gguf.py.",
+    );
+  }
+}
+
+/** Reads one of the JSON files that describe a model. A missing one counts as `{}`. */
+export async function readDescription<Schema extends z.ZodType>(folder: string, name: string, schema: Schema): Promise<z.output<Schema>> {
+  const path = join(folder, name);
+  let value: unknown = {};
+  try {
+    if (existsSync(path)) value = JSON.parse(await readFile(path, 'utf8'));
+  } catch (error) {
+    throw new InputError(`${path} is damaged: ${messageOf(error)}. Get a new copy.`);
+  }
+  return check(schema, value, name);
+}

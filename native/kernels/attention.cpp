@@ -1,0 +1,235 @@
+// Attention for a few rows that share most of their history: each cache cell is read once for all of them.
+//
+// Threads take a share of the cells each, keep a running softmax for every query, and merge at the end.
+#include "kernels.h"
+
+#ifdef MOLACE_X86_KERNELS
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+#include "avx2.h"
+#include "ggml-impl.h"
+#include "vec.h"
+
+namespace molace {
+namespace {
+
+constexpr int kCells = 16;  // read together
+constexpr int kMaxHeadSize = 512;
+constexpr ggml_fp16_t kMasked = 0xFC00;  // −∞
+
+struct Cell {
+  uint64_t readers;  // a bit for each row that attends to it
+  int64_t index;
+};
+
+// One query's softmax so far is 8 lanes of the largest score, 8 lanes that add up to Σ exp(score − largest),
+// and then Σ exp(score − largest) · value.
+constexpr int kTotal = 8, kValues = 16;
+
+struct Attention {
+  const ggml_tensor *q, *k, *v, *mask, *sinks, *cellLists;
+  int rows, heads, keySize, valueSize;
+
+  explicit Attention(const ggml_tensor* node)
+      : q(node->src[0]), k(node->src[1]), v(node->src[2]), mask(node->src[3]), sinks(node->src[4]),
+        cellLists(node->src[5]), rows(q->ne[1] * q->ne[3]), heads(q->ne[2]), keySize(k->ne[0]), valueSize(v->ne[0]) {}
+
+  size_t stateSize() const { return kValues + valueSize; }
+  size_t statesPerThread() const { return GGML_PAD(rows * heads * stateSize(), kCacheLine); }
+
+  template <class T>
+  const T* rowOf(const ggml_tensor* tensor, int row, int head = 0) const {
+    const size_t offset = row % q->ne[1] * tensor->nb[1] + head * tensor->nb[2] + row / q->ne[1] * tensor->nb[3];
+    return reinterpret_cast<const T*>(static_cast<const char*>(tensor->data) + offset);
+  }
+};
+
+bool supports(const ggml_tensor* node) {
+  if (node->op != GGML_OP_FLASH_ATTN_EXT) return false;
+  const Attention a(node);
+  const bool hasBiasOrCap = ggml_get_op_params_f32(node, 1) != 0 || ggml_get_op_params_f32(node, 2) != 0;
+  return a.rows <= kMaxSharedRows && a.cellLists && a.mask && !a.sinks && !hasBiasOrCap && a.mask->ne[2] == 1 &&
+         a.mask->ne[3] == a.q->ne[3] && a.q->type == GGML_TYPE_F32 && a.k->type == GGML_TYPE_F16 &&
+         a.v->type == GGML_TYPE_F16 && a.k->ne[2] == a.v->ne[2] && a.keySize % 8 == 0 && a.valueSize % 8 == 0 &&
+         std::max(a.keySize, a.valueSize) <= kMaxHeadSize;
+}
+
+// Lists the cells in use, those with the same readers together. Returns −1 if the mask holds a bias.
+int64_t listCells(const Attention& a, Cell* cells) {
+  int64_t known = 0;
+  for (int row = 0; row < a.rows; row++) {
+    const auto* mask = a.rowOf<ggml_fp16_t>(a.mask, row);
+    const auto* list = static_cast<const int32_t*>(a.cellLists->data) + row / a.q->ne[1] * a.cellLists->nb[1] / 4;
+    for (int64_t i = 0; i < a.cellLists->ne[0]; i++) {
+      if (mask[i] == kMasked) continue;
+      if (mask[i] != 0) return -1;
+      for (; known <= list[i]; known++) cells[known] = {0, known};
+      cells[list[i]].readers |= uint64_t{1} << row;
+    }
+  }
+  Cell* end = std::remove_if(cells, cells + known, [](const Cell& cell) { return cell.readers == 0; });
+  Cell* rest = std::find_if(cells, end, [&](const Cell& cell) { return cell.readers != cells->readers; });
+  std::sort(rest, end, [](const Cell& x, const Cell& y) {
+    return x.readers != y.readers ? x.readers > y.readers : x.index < y.index;
+  });
+  return end - cells;
+}
+
+const char* headOf(const ggml_tensor* cache, const Cell& cell, int head) {
+  return static_cast<const char*>(cache->data) + cell.index * cache->nb[1] + head * cache->nb[2];
+}
+
+// Widens one head of a tile of cells to floats, and fetches as much of the next tile, in memory order.
+void widen(const ggml_tensor* cache, const Cell* tile, const Cell* last, int head, float* out) {
+  const int size = cache->ne[0], heads = cache->ne[2];
+  int aheadCell = kCells + head * kCells / heads, aheadHead = head * kCells % heads;
+  for (int c = 0; c < kCells; c++, out += size) {
+    const char* ahead = headOf(cache, *std::min(tile + aheadCell, last), aheadHead);
+    if (++aheadHead == heads) aheadHead = 0, aheadCell++;
+    for (int line = 0; line < 2 * size; line += kCacheLine) _mm_prefetch(ahead + line, _MM_HINT_T1);
+    const auto* halves = reinterpret_cast<const __m128i*>(headOf(cache, *std::min(tile + c, last), head));
+    for (int i = 0; i < size / 8; i++) _mm256_store_ps(out + 8 * i, _mm256_cvtph_ps(_mm_loadu_si128(halves + i)));
+  }
+}
+
+__m256 scoreEight(const float* query, const float* keys, int size) {
+  __m256 sums[8] = {};
+  for (int i = 0; i < size; i += 8) {
+    const __m256 x = _mm256_loadu_ps(query + i);
+    for (int c = 0; c < 8; c++) sums[c] = _mm256_fmadd_ps(x, _mm256_load_ps(keys + c * size + i), sums[c]);
+  }
+  return sumEach([&](int c) { return sums[c]; });
+}
+
+template <int kVectors>
+void addValues(const float* shares, const float* values, int size, float* totals) {
+  __m256 sums[kVectors];
+  for (int i = 0; i < kVectors; i++) sums[i] = _mm256_load_ps(totals + 8 * i);
+  for (int c = 0; c < kCells; c++) {
+    const __m256 share = _mm256_set1_ps(shares[c]);
+    for (int i = 0; i < kVectors; i++) {
+      sums[i] = _mm256_fmadd_ps(share, _mm256_load_ps(values + c * size + 8 * i), sums[i]);
+    }
+  }
+  for (int i = 0; i < kVectors; i++) _mm256_store_ps(totals + 8 * i, sums[i]);
+}
+
+// ggml's vector exponential has the width of the build's instruction set.
+void exponentiate(float* x) {
+#if defined(__AVX512F__) && defined(__AVX512DQ__)
+  _mm512_storeu_ps(x, ggml_v_expf(_mm512_loadu_ps(x)));
+#else
+  for (int i = 0; i < kCells; i += 8) _mm256_storeu_ps(x + i, ggml_v_expf(_mm256_loadu_ps(x + i)));
+#endif
+}
+
+// Folds a tile of cells into one query's softmax. `hidden` is −∞ for the cells that it may not see.
+void attend(const Attention& a, float scale, const float* query, const float* hidden, const float* keys,
+            const float* values, float* state) {
+  __m256 scores[2];
+  for (int i = 0; i < 2; i++) {
+    scores[i] = _mm256_fmadd_ps(scoreEight(query, keys + 8 * i * a.keySize, a.keySize), _mm256_set1_ps(scale),
+                                _mm256_load_ps(hidden + 8 * i));
+  }
+  __m256 largest = _mm256_load_ps(state);
+  const __m256 highest = _mm256_max_ps(scores[0], scores[1]);
+  if (_mm256_movemask_ps(_mm256_cmp_ps(highest, largest, _CMP_GT_OQ))) {
+    largest = spreadMax(highest);
+    ggml_vec_scale_f32(a.stateSize() - kTotal, state + kTotal, std::exp(state[0] - _mm256_cvtss_f32(largest)));
+    _mm256_store_ps(state, largest);
+  }
+
+  alignas(64) float shares[kCells];
+  for (int i = 0; i < 2; i++) _mm256_store_ps(shares + 8 * i, _mm256_sub_ps(scores[i], largest));
+  exponentiate(shares);
+  for (int i = 0; i < 8; i++) state[kTotal + i] += shares[i] + shares[8 + i];
+  int i = 0;
+  for (; i + 64 <= a.valueSize; i += 64) addValues<8>(shares, values + i, a.valueSize, state + kValues + i);
+  for (; i < a.valueSize; i += 8) addValues<1>(shares, values + i, a.valueSize, state + kValues + i);
+}
+
+void attendTile(const Attention& a, float scale, const Cell* tile, const Cell* last, float* states) {
+  alignas(32) float keys[kCells * kMaxHeadSize], values[kCells * kMaxHeadSize], hidden[kMaxSharedRows][kCells];
+  struct {
+    const char* query;
+    float* state;
+  } readers[kMaxSharedRows];
+  int count = 0;
+  for (int row = 0; row < a.rows; row++) {
+    bool reads = false;
+    for (int c = 0; c < kCells; c++) {
+      const bool visible = tile + c <= last && (tile[c].readers >> row & 1);
+      hidden[count][c] = visible ? 0 : -INFINITY;
+      reads |= visible;
+    }
+    if (reads) readers[count++] = {a.rowOf<char>(a.q, row), states + row * a.heads * a.stateSize()};
+  }
+
+  const int group = a.heads / a.k->ne[2];
+  for (int cacheHead = 0; cacheHead < a.k->ne[2]; cacheHead++) {
+    widen(a.k, tile, last, cacheHead, keys);
+    widen(a.v, tile, last, cacheHead, values);
+    for (int r = 0; r < count; r++) {
+      for (int head = cacheHead * group; head < (cacheHead + 1) * group; head++) {
+        attend(a, scale, reinterpret_cast<const float*>(readers[r].query + head * a.q->nb[2]), hidden[r], keys,
+               values, readers[r].state + head * a.stateSize());
+      }
+    }
+  }
+}
+
+void merge(const Attention& a, const float* state, int threads, float* output) {
+  float largest = -INFINITY, total = 0;
+  for (int t = 0; t < threads; t++) largest = std::max(largest, state[t * a.statesPerThread()]);
+  std::fill_n(output, a.valueSize, 0.0f);
+  for (int t = 0; t < threads; t++, state += a.statesPerThread()) {
+    if (state[0] == -INFINITY) continue;
+    const float factor = std::exp(state[0] - largest);
+    for (int i = 0; i < 8; i++) total += factor * state[kTotal + i];
+    ggml_vec_mad_f32(a.valueSize, output, state + kValues, factor);
+  }
+  if (total > 0) ggml_vec_scale_f32(a.valueSize, output, 1 / total);
+}
+
+}  // namespace
+
+size_t attentionScratch(int threads, const ggml_tensor* node) {
+  if (!supports(node)) return 0;
+  const Attention a(node);
+  return threads * (a.statesPerThread() * sizeof(float) + a.k->ne[1] * sizeof(Cell)) + 2 * kCacheLine;
+}
+
+bool computeAttention(ggml_compute_params params, ggml_tensor* node) {
+  if (!supports(node)) return false;
+  const Attention a(node);
+  float* allStates = takeScratch<float>(params, params.nth * a.statesPerThread());
+  Cell* cells = takeScratch<Cell>(params, params.nth * a.k->ne[1]) + params.ith * a.k->ne[1];
+  const int64_t count = listCells(a, cells);
+  if (count < 0) {
+    ggml_barrier(params.threadpool);  // ggml's own kernel reuses the work buffer
+    return false;
+  }
+
+  const int queries = a.rows * a.heads;
+  float* states = allStates + params.ith * a.statesPerThread();
+  std::memset(states, 0, a.statesPerThread() * sizeof(float));
+  for (int i = 0; i < queries; i++) std::fill_n(states + i * a.stateSize(), kTotal, -INFINITY);
+
+  const int64_t tiles = (count + kCells - 1) / kCells;
+  for (int64_t tile = tiles * params.ith / params.nth; tile < tiles * (params.ith + 1) / params.nth; tile++) {
+    attendTile(a, ggml_get_op_params_f32(node, 0), cells + tile * kCells, cells + count - 1, states);
+  }
+  ggml_barrier(params.threadpool);
+
+  for (int i = queries * params.ith / params.nth; i < queries * (params.ith + 1) / params.nth; i++) {
+    merge(a, allStates + i * a.stateSize(), params.nth, static_cast<float*>(node->data) + i * a.valueSize);
+  }
+  return true;
+}
+
+}  // namespace molace
+
+#endif

@@ -1,0 +1,42 @@
+#include "llama-log.h"
+
+#include <cstdio>
+#include <cstdlib>
+#include <regex>
+#include <utility>
+
+#include "llama.h"
+#include "log.h"
+
+namespace molace {
+namespace {
+
+thread_local std::string firstError;
+thread_local std::function<void(const char*)> currentListener;
+const bool verbose = std::getenv("MOLACE_LOG") != nullptr;
+
+void onLine(ggml_log_level level, const char* line, void*) {
+  if (verbose) std::fputs(line, stderr);
+  if (level == GGML_LOG_LEVEL_ERROR && firstError.empty()) firstError = line;
+  if (currentListener) currentListener(line);
+}
+
+}  // namespace
+
+void captureLog() {
+  llama_log_set(onLine, nullptr);
+  if (!verbose) common_log_set_verbosity_thold(-1);
+}
+
+std::string takeLoggedError() { return std::exchange(firstError, {}); }
+
+std::runtime_error failure(const std::string& what) {
+  static const std::regex functionNameOrEnd(R"(^\w+: |\s+$)");
+  const std::string cause = std::regex_replace(takeLoggedError().substr(0, 400), functionNameOrEnd, "");
+  return std::runtime_error(cause.empty() ? what : what + ": " + cause);
+}
+
+LogListener::LogListener(std::function<void(const char*)> listener) { currentListener = std::move(listener); }
+LogListener::~LogListener() { currentListener = nullptr; }
+
+}  // namespace molace

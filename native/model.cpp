@@ -1,0 +1,75 @@
+#include "model.h"
+
+#include "llama-log.h"
+#include "task.h"
+#include "values.h"
+
+namespace molace {
+namespace {
+
+Napi::Value describe(Napi::Env env, const std::shared_ptr<Model>& model) {
+  const llama_model* m = model->weights.get();
+  const bool generates = llama_model_has_decoder(m) && !llama_model_has_encoder(m) && !llama_model_is_diffusion(m);
+  return record(env, {{"handle", wrap(env, model)},
+                      {"width", llama_model_n_embd(m)},
+                      {"layers", llama_model_n_layer(m)},
+                      {"vocabularySize", model->vocabularySize()},
+                      {"generates", generates},
+                      {"recurrent", llama_model_is_recurrent(m) || llama_model_is_hybrid(m)}});
+}
+
+Napi::Value loadModel(const Napi::CallbackInfo& call) {
+  auto params = llama_model_default_params();
+  params.use_extra_bufts = flag(object(call[1])["repack"]);
+  return runTask(call, [params, path = text(call[0]), control = Control(call[2])]() mutable -> Result {
+    params.progress_callback_user_data = &control;
+    params.progress_callback = [](float share, void* data) { return static_cast<Control*>(data)->report(share); };
+    auto model = std::make_shared<Model>();
+    model->weights.reset(llama_model_load_from_file(path.c_str(), params));
+    if (!model->weights) throw failure("llama.cpp could not load " + path);
+    if (llama_vocab_type(model->vocab()) == LLAMA_VOCAB_TYPE_NONE) throw failure(path + " has no tokenizer");
+    return [model](Napi::Env env) { return describe(env, model); };
+  });
+}
+
+// Raw text is the caller's own template, so the control tokens that it spells out count.
+Napi::Value tokenize(const Napi::CallbackInfo& call) {
+  return runTask(call, [model = unwrap<Model>(call[0]), source = text(call[1]), raw = flag(call[2])]() -> Result {
+    auto tokens = common_tokenize(model->vocab(), source, raw, raw);
+    const llama_token bos = llama_vocab_bos(model->vocab());
+    if (llama_vocab_get_add_bos(model->vocab()) && tokens.size() > 1 && tokens[0] == bos && tokens[1] == bos) {
+      tokens.erase(tokens.begin());
+    }
+    return [tokens](Napi::Env env) { return arrayOf(env, tokens); };
+  });
+}
+
+Napi::Value piece(const Napi::CallbackInfo& call) {
+  const auto model = unwrap<Model>(call[0]);
+  const std::string bytes = common_token_to_piece(model->vocab(), model->checked(integer(call[1])), true);
+  return Napi::Buffer<char>::Copy(call.Env(), bytes.data(), bytes.size());
+}
+
+}  // namespace
+
+llama_token Model::checked(int32_t token) const {
+  if (token < 0 || token >= vocabularySize()) {
+    throw std::invalid_argument("Token " + std::to_string(token) + " is outside the vocabulary of " +
+                                std::to_string(vocabularySize()));
+  }
+  return token;
+}
+
+const common_chat_templates* Model::templates() {
+  const std::lock_guard lock(parsing_);
+  if (!templates_) templates_ = common_chat_templates_init(weights.get(), "");
+  return templates_.get();
+}
+
+void exportModel(Napi::Env env, Napi::Object exports) {
+  exports["loadModel"] = Napi::Function::New(env, loadModel);
+  exports["tokenize"] = Napi::Function::New(env, tokenize);
+  exports["piece"] = Napi::Function::New(env, piece);
+}
+
+}  // namespace molace

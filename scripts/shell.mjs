@@ -1,0 +1,16 @@
+// Runs the programs that the build needs. Their output goes to stderr, so that stdout carries results alone.
+import { spawnSync } from 'node:child_process';
+import { fileURLToPath } from 'node:url';
+
+export const root = fileURLToPath(new URL('..', import.meta.url));
+
+export function run(program, args, options = {}) {
+  const { error, status } = spawnSync(program, args, { cwd: root, stdio: ['ignore', 2, 2], ...options });
+  if (error) throw new Error(`Could not run ${program} (${error.code}). Install it and put it on the PATH.`);
+  if (status !== 0) throw new Error(`${program} ${args.join(' ')} failed; its output is above.`);
+}
+
+export const node = (args, options) => run(process.execPath, args, options);
+
+// On Windows npm is a batch file, which only a shell can start.
+export const npm = (args, options) => run('npm', args, { shell: process.platform === 'win32', ...options });
