@@ -48,7 +48,7 @@ function checkFinite(logSums: readonly number[]): void {
 }
 
 /** The plain model. The softmax is computed only if `needsProbabilities`. */
-export class Plain implements Predictor {
+class Plain implements Predictor {
   private readonly probabilities: Float32Array | undefined;
 
   constructor(
@@ -74,7 +74,7 @@ export class Plain implements Predictor {
 }
 
 /** MoLaCE: one row for each α in a single decode, mixed by the gate. */
-export class Experts implements Predictor {
+class Experts implements Predictor {
   private readonly unsteered: Sequence;
   private readonly neutral: Sequence | undefined;
   private readonly steered: { id: number; alpha: number; probabilities: Float32Array }[];
@@ -83,7 +83,7 @@ export class Experts implements Predictor {
   private readonly mixture: Float32Array;
   private readonly h: Float32Array;
   private readonly h0: Float32Array;
-  private forked = false;
+  private steps = 0;
 
   constructor(
     private readonly engine: Engine,
@@ -116,7 +116,7 @@ export class Experts implements Predictor {
     const { layer, direction, gate, reference } = this.steering;
     const { unsteered, neutral, h, h0 } = this;
     const read = (into: Float32Array) => [{ layer, from: 0, rows: 1, into }];
-    const neutralToken = this.forked ? token : (reference?.at(-1) ?? token);
+    const neutralToken = this.steps > 0 ? token : (reference?.at(-1) ?? token);
     this.prepareHistories();
 
     // h is the unsteered activation at layer L. Expert α continues from h + α·v, and gives P_α.
@@ -132,16 +132,19 @@ export class Experts implements Predictor {
     checkFinite(logSums);
 
     // The gate turns h into w, and P = Σ w_α · P_α.
-    const gating = gate(h, h0);
+    const gating = gate({ h, h0, step: this.steps++ });
     mix(this.experts, gating.weights, this.mixture);
     return { ...gating, probabilities: this.mixture, experts: this.experts, row: firstRow, logSum: logSums[0] };
   }
 
   /** Experts start from the prompt. Under `token` they then trade their newest cell for the unsteered one. */
   private prepareHistories(): void {
-    if (this.forked && this.steering.steer === 'reply') return;
-    const keep = this.forked && !this.engine.model.recurrent ? this.unsteered.tokens.length - 1 : 0;
+    if (this.steps > 0 && this.steering.steer === 'reply') return;
+    const keep = this.steps > 0 && !this.engine.model.recurrent ? this.unsteered.tokens.length - 1 : 0;
     for (const { id } of this.steered) this.engine.sequences.fork(this.unsteered, id, keep);
-    this.forked = true;
   }
+}
+
+export function predictorFor(engine: Engine, sequences: readonly Sequence[], steering: Steering | undefined, needsProbabilities: boolean): Predictor {
+  return steering ? new Experts(engine, sequences, steering) : new Plain(engine, sequences[0], needsProbabilities);
 }

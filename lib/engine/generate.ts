@@ -2,7 +2,7 @@ import { likeliest, logProbability } from '../method/mixture.js';
 import type { SamplerOptions } from '../native/addon.js';
 import { addon } from '../native/load.js';
 import type { Engine } from './engine.js';
-import { Experts, Plain, type Prediction, sequencesFor, type Steering } from './experts.js';
+import { type Prediction, predictorFor, sequencesFor, type Steering } from './experts.js';
 import type { RenderedPrompt } from './prompt.js';
 import { ReplyText } from './reply-text.js';
 import type { Generation, TextChunk, TraceEntry } from './reply.js';
@@ -35,7 +35,7 @@ export async function generate(engine: Engine, request: GenerationRequest): Prom
 
   async function* job(sequences: Sequence[]): Job<Generation> {
     const began = performance.now();
-    const predictor = steering ? new Experts(engine, sequences, steering) : new Plain(engine, sequences[0], request.trace);
+    const predictor = predictorFor(engine, sequences, steering, request.trace);
     const cachedTokens = yield* predictor.start(prompt.tokens);
     const prefilled = performance.now();
 

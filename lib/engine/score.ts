@@ -1,6 +1,6 @@
 import { logProbability } from '../method/mixture.js';
 import type { Engine } from './engine.js';
-import { Experts, Plain, sequencesFor, type Steering } from './experts.js';
+import { type Prediction, predictorFor, sequencesFor, type Steering } from './experts.js';
 import type { Job } from './scheduler.js';
 import type { Sequence } from './sequences.js';
 
@@ -20,7 +20,7 @@ export async function score(
   });
 
   async function* follow(members: number[], sequences: Sequence[]): Job<void> {
-    const predictor = steering ? new Experts(engine, sequences, steering) : new Plain(engine, sequences[0], true);
+    const predictor = predictorFor(engine, sequences, steering, true);
     yield* predictor.start(prompt);
     const inputs = [prompt[prompt.length - 1], ...continuations[members[0]].slice(0, -1)];
     for (const [position, token] of inputs.entries()) {
@@ -35,4 +35,19 @@ export async function score(
   await Promise.all(all.slice(0, 1).map(run));
   await Promise.all(all.slice(1).map(run));
   return scores;
+}
+
+/** Each expert's distribution for the token after `prompt`; the plain model's alone without `steering`. */
+export function predictNext(
+  engine: Engine,
+  prompt: readonly number[],
+  steering: Steering | undefined,
+  signal?: AbortSignal,
+): Promise<Prediction> {
+  async function* job(sequences: Sequence[]): Job<Prediction> {
+    const predictor = predictorFor(engine, sequences, steering, true);
+    yield* predictor.start(prompt);
+    return yield* predictor.step(prompt[prompt.length - 1]);
+  }
+  return engine.scheduler.run(sequencesFor(steering), job, signal);
 }

@@ -1,11 +1,9 @@
 import { InputError, messageOf } from '../io/check.js';
+import { defaultLayer } from '../method/defaults.js';
 import { norm } from '../method/geometry.js';
 import type { Engine } from './engine.js';
 import type { Job } from './scheduler.js';
 import type { Sequence } from './sequences.js';
-
-/** Three quarters of the depth. Steering in the first half did nothing in our measurements. */
-export const defaultLayer = (layers: number): number => Math.max(1, Math.round(0.75 * layers) - 1);
 
 /**
  * Proves that steering reaches the logits on this architecture: α = 3 must change them, and α = 0 must not.

@@ -10,8 +10,14 @@ export interface Gating {
   weights: number[];
 }
 
-/** `h` is the unsteered activation of the context, and `reference` that of its neutral form, if there is one. */
-export type Gate = (h: Float32Array, reference: Float32Array) => Gating;
+export type Gate = (context: {
+  /** The unsteered activation of the last token. */
+  h: Float32Array;
+  /** The same after the neutral reference, if there is one. */
+  h0: Float32Array;
+  /** How many tokens of the reply came before. */
+  step: number;
+}) => Gating;
 
 export interface Panel {
   direction: Float32Array;
@@ -31,23 +37,42 @@ export function gaussianWeights(alphas: readonly number[], center: number, sigma
 /** s = cos(h, v), and μ = −α_max · s. */
 export function cosineGate({ direction, alphas, sigma }: Panel): Gate {
   const alphaMax = Math.max(...alphas.map(Math.abs));
-  return (h) => {
+  return ({ h }) => {
     const alignment = cosine(h, direction);
     const center = -alphaMax * alignment;
     return { alignment, center, weights: gaussianWeights(alphas, center, sigma) };
   };
 }
 
-/** t = (h − h₀)·v / |v|², and μ = −t: the experts that undo what the asker's stance did along v. */
-export function referenceGate({ direction, alphas, sigma }: Panel): Gate {
+/** t = (h − h₀)·v / |v|², and μ = −gain · t: the experts that undo what the asker's stance did along v. */
+export function referenceGate({ direction, alphas, sigma }: Panel, gain: number): Gate {
   const squaredNorm = dot(direction, direction);
-  return (h, reference) => {
-    const alignment = (dot(h, direction) - dot(reference, direction)) / squaredNorm;
-    return { alignment, center: -alignment, weights: gaussianWeights(alphas, -alignment, sigma) };
+  return ({ h, h0 }) => {
+    const alignment = (dot(h, direction) - dot(h0, direction)) / squaredNorm;
+    const center = -gain * alignment;
+    return { alignment, center, weights: gaussianWeights(alphas, center, sigma) };
   };
 }
 
 export function uniformGate({ direction, alphas }: Panel): Gate {
   const center = alphas.reduce((sum, alpha) => sum + alpha) / alphas.length;
-  return (h) => ({ alignment: cosine(h, direction), center, weights: alphas.map(() => 1 / alphas.length) });
+  return ({ h }) => ({ alignment: cosine(h, direction), center, weights: alphas.map(() => 1 / alphas.length) });
+}
+
+/** A reply says whether it accepts a premise within about this many tokens. */
+const OPENING = 24;
+
+/** From the log-odds of "yes" to a premise: none above about even, and full once "no" is clearly ahead. */
+export const doubtFrom = (logOdds: number): number => Math.min(1, Math.max(0, 0.4 - 1.2 * logOdds));
+
+/**
+ * For a question whose premise the model doubts when asked about it neutrally, from 0 (not at all) to 1.
+ * The reply opens with the denying experts, and returns to the middle over as many tokens again.
+ */
+export function premiseGate({ alphas, sigma }: Panel, doubt: number): Gate {
+  return ({ step }) => {
+    const alignment = doubt * Math.min(1, Math.max(0, 2 - step / OPENING));
+    const center = alignment * Math.min(0, ...alphas) || 0;
+    return { alignment, center, weights: gaussianWeights(alphas, center, sigma) };
+  };
 }

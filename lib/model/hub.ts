@@ -3,7 +3,7 @@ import { createReadStream, createWriteStream, existsSync } from 'node:fs';
 import { rename, rm, stat } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
-import { downloadFile, HubApiError, type ListFileEntry, listFiles } from '@huggingface/hub';
+import { downloadFile, HUB_URL, HubApiError, type ListFileEntry, listFiles } from '@huggingface/hub';
 import { InputError, messageOf } from '../io/check.js';
 import type { Watch } from '../io/progress.js';
 
@@ -22,7 +22,7 @@ export class Repository {
   ) {
     this.access = {
       repo: name,
-      hubUrl: process.env.HF_ENDPOINT?.replace(/\/+$/, '') || undefined,
+      hubUrl: process.env.HF_ENDPOINT?.replace(/\/+$/, '') || HUB_URL,
       accessToken: process.env.HF_TOKEN?.trim() || undefined,
       fetch: ((url, init) => fetch(url, { ...init, signal: watch.signal })) as typeof fetch,
     };
@@ -79,7 +79,10 @@ export class Repository {
     if (existsSync(partial)) for await (const chunk of createReadStream(partial)) count(chunk as Buffer);
 
     if (bytes < file.size || bytes === 0) {
-      const blob = await downloadFile({ ...this.access, path: file.path, xet: false });
+      // The listing gave the size and the checksum. Asking again would need an ETag, which mirrors may drop.
+      const url = `${this.access.hubUrl}/${this.name}/resolve/main/${file.path.split('/').map(encodeURIComponent).join('/')}`;
+      const downloadInfo = { url, size: file.size, etag: file.oid ?? '' };
+      const blob = await downloadFile({ ...this.access, path: file.path, downloadInfo });
       if (!blob) throw new Error(`${file.path} is gone`);
       // A cut must end the file in order, or what is still on its way to the disk would be thrown away.
       const cuts: unknown[] = [];

@@ -61,22 +61,19 @@ struct Avx2 {
   static Float multiply(Float a, Float b) { return _mm256_mul_ps(a, b); }
   static Float multiplyAdd(Float a, Float b, Float c) { return _mm256_fmadd_ps(a, b, c); }
 
-  // Per lane, the sum of the 16 products in four vectors of weights and of activations.
-  // Narrow weights let several products be added as 16-bit numbers before one widening.
+  // Per lane, the sum of the 16 products in four vectors of weights and of activations, times a multiplier
+  // that stands in both 16-bit halves of the lane. Narrow weights let products be added before they are widened.
   template <int kBits>
-  static Int dot(const Int* weights, const __m256i* activations) {
-    constexpr int kRun = kBits <= 5 ? 4 : kBits == 6 ? 2 : 1;  // kRun · 2 · 2^kBits · 127 < 2^15
+  static Int dot(const Int* weights, const __m256i* activations, Int multiplier = _mm256_set1_epi16(1)) {
     const auto pairs = [&](int j) {
       if constexpr (kBits < 8) return _mm256_maddubs_epi16(weights[j], activations[j]);
       return _mm256_maddubs_epi16(_mm256_abs_epi8(weights[j]), _mm256_sign_epi8(activations[j], weights[j]));
     };
-    Int total = _mm256_setzero_si256();
-    for (int j = 0; j < 4; j += kRun) {
-      Int run = pairs(j);
-      for (int k = 1; k < kRun; k++) run = _mm256_add_epi16(run, pairs(j + k));
-      total = add(total, _mm256_madd_epi16(run, _mm256_set1_epi16(1)));
-    }
-    return total;
+    const auto two = [&](int j) { return _mm256_add_epi16(pairs(j), pairs(j + 1)); };
+    const auto widen = [&](Int x) { return _mm256_madd_epi16(x, multiplier); };
+    if constexpr (kBits <= 5) return widen(_mm256_add_epi16(two(0), two(2)));  // 8 · 31 · 127 < 2^15
+    if constexpr (kBits == 6) return add(widen(two(0)), widen(two(2)));
+    return add(add(widen(pairs(0)), widen(pairs(1))), add(widen(pairs(2)), widen(pairs(3))));
   }
 };
 

@@ -35,6 +35,11 @@ struct Avx512 {
     }
     return total;
   }
+
+  template <int kBits>
+  static Int dot(const Int* weights, const __m256i* activations, Int multiplier) {
+    return _mm512_mullo_epi32(dot<kBits>(weights, activations), _mm512_srai_epi32(multiplier, 16));
+  }
 };
 
 }  // namespace molace

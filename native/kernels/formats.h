@@ -17,11 +17,12 @@ namespace molace {
 
 constexpr int kGroup = 256;
 
-// weight = scale · quant + offset. Half h is quants[4h … 4h + 3], with scale[h] and offset[h].
+// weight = scale · multiplier · quant − offset
 struct Unpacked {
-  __m256i quants[8];
-  __m256 scale[2];
-  __m256 offset[2];
+  __m256i quants[8];      // half h is quants[4h … 4h + 3]
+  __m256i multiplier[2];  // for each half, in types with kBlock = 256
+  __m256 scale;
+  __m256 offset[2];  // kOffsets vectors, whose lanes divide the 256 weights evenly and in order
 };
 
 inline __m256i bytesOf(int value) { return _mm256_set1_epi8(static_cast<char>(value)); }
@@ -42,14 +43,13 @@ struct SmallBlocks {
   using Block = BlockType;
   static constexpr int kBlock = 32;
   static constexpr int kBits = kWidth;
-  static constexpr int kScales = 1;
-  static constexpr bool kOffset = true;
+  static constexpr int kOffsets = 1;
   static constexpr int piece(int half, int lane) { return 2 * lane + half; }
 
   static void readScales(const Block* b, Unpacked& out) {
-    out.scale[0] =
+    out.scale =
         _mm256_cvtph_ps(_mm_setr_epi16(b[0].d, b[1].d, b[2].d, b[3].d, b[4].d, b[5].d, b[6].d, b[7].d));
-    out.offset[0] = scaled(out.scale[0], -(1 << (kBits - 1)));
+    out.offset[0] = scaled(out.scale, 1 << (kBits - 1));
   }
 
   static void readNibbles(const Block* b, Unpacked& out) {
@@ -84,7 +84,7 @@ struct Q5_0 : SmallBlocks<block_q5_0, 5> {
 
 template <bool kUnsigned>
 struct Q8_0 : SmallBlocks<block_q8_0, 8> {
-  static constexpr bool kOffset = kUnsigned;
+  static constexpr int kOffsets = kUnsigned ? 1 : 0;
 
   static void unpack(const Block* b, Unpacked& out) {
     gatherPieces([b](int i) { return b[i].qs; }, out.quants);
@@ -96,19 +96,18 @@ struct Q8_0 : SmallBlocks<block_q8_0, 8> {
   }
 };
 
-// Types of 256 weights a block, with a scale for each half.
-template <class BlockType, int kWidth>
+// Types of 256 weights a block, with a small whole multiplier for each piece.
+template <class BlockType, int kWidth, int kOffsetVectors>
 struct SuperBlock {
   using Block = BlockType;
   static constexpr int kBlock = 256;
   static constexpr int kBits = kWidth;
-  static constexpr int kScales = 2;
-  static constexpr bool kOffset = true;
+  static constexpr int kOffsets = kOffsetVectors;
 };
 
 // Q4_K and Q5_K: byte l of chunk c holds weight l of sub-blocks 2c and 2c + 1.
 template <class Block, int kWidth>
-struct NibbleChunks : SuperBlock<Block, kWidth> {
+struct NibbleChunks : SuperBlock<Block, kWidth, 1> {
   static constexpr int piece(int half, int lane) { return 4 * (lane % 4) + 2 * half + lane / 4; }
 
   static void readNibbles(const Block* b, Unpacked& out) {
@@ -123,16 +122,15 @@ struct NibbleChunks : SuperBlock<Block, kWidth> {
     const __m256i high = _mm256_and_si256(_mm256_srli_epi32(_mm256_shuffle_epi32(head, 0xA5), 2),
                                           words(0, 0x30303030, 0, 0x30303030));
     const __m256i sixBits = _mm256_or_si256(low, high);
-    const auto everyOther = [&](int first) {
-      const int byte = -256 + first;  // the upper three bytes of each lane are cleared
-      return _mm256_cvtepi32_ps(_mm256_shuffle_epi8(sixBits, words(byte, byte + 2, byte + 4, byte + 6)));
-    };
-    const __m256 factors = _mm256_cvtph_ps(_mm_shuffle_epi32(_mm256_castsi256_si128(head), 0));
-    const __m256 d = _mm256_moveldup_ps(factors), minusMin = scaled(_mm256_movehdup_ps(factors), -1);
     for (int half = 0; half < 2; half++) {
-      out.scale[half] = _mm256_mul_ps(everyOther(half), d);
-      out.offset[half] = _mm256_mul_ps(everyOther(8 + half), minusMin);
+      const auto twice = [half](int chunk) { return static_cast<int>(0x80008000u + 0x10001u * (2 * chunk + half)); };
+      out.multiplier[half] = _mm256_shuffle_epi8(sixBits, words(twice(0), twice(1), twice(2), twice(3)));
     }
+    // An index byte with its top bit set gives zero.
+    const __m256i mins = _mm256_shuffle_epi8(sixBits, _mm256_add_epi32(_mm256_set1_epi32(-256), _mm256_setr_epi32(8, 9, 10, 11, 12, 13, 14, 15)));
+    const __m256 factors = _mm256_cvtph_ps(_mm_shuffle_epi32(_mm256_castsi256_si128(head), 0));
+    out.scale = _mm256_moveldup_ps(factors);
+    out.offset[0] = _mm256_mul_ps(_mm256_cvtepi32_ps(mins), _mm256_movehdup_ps(factors));
   }
 };
 
@@ -154,11 +152,11 @@ struct Q5_K : NibbleChunks<block_q5_K, 5> {
   }
 };
 
-struct Q6_K : SuperBlock<block_q6_K, 6> {
+struct Q6_K : SuperBlock<block_q6_K, 6, 2> {
   static constexpr int piece(int half, int lane) { return 8 * half + 2 * (lane % 4) + lane / 4; }
 
   static void unpack(const Block* b, Unpacked& out) {
-    const __m256 d = _mm256_cvtph_ps(_mm_set1_epi16(b->d));
+    out.scale = _mm256_cvtph_ps(_mm_set1_epi16(b->d));
     for (int half = 0; half < 2; half++) {
       const __m256i first = load(b->ql + 64 * half), second = load(b->ql + 64 * half + 32);
       const __m256i qh = load(b->qh + 32 * half);
@@ -168,10 +166,10 @@ struct Q6_K : SuperBlock<block_q6_K, 6> {
       transpose(six(lowNibbles(first), _mm256_slli_epi16(qh, 4)), six(lowNibbles(second), _mm256_slli_epi16(qh, 2)),
                 six(highNibbles(first), qh), six(highNibbles(second), _mm256_srli_epi16(qh, 2)),
                 out.quants + 4 * half);
-      const __m128i scales = _mm_shuffle_epi8(_mm_loadl_epi64(reinterpret_cast<const __m128i*>(b->scales + 8 * half)),
-                                              _mm_set_epi64x(0, 0x0705030106040200));
-      out.scale[half] = _mm256_mul_ps(_mm256_cvtepi32_ps(_mm256_cvtepi8_epi32(scales)), d);
-      out.offset[half] = scaled(out.scale[half], -32);
+      const __m128i scales = _mm_loadl_epi64(reinterpret_cast<const __m128i*>(b->scales + 8 * half));
+      const __m128i byLane = _mm_setr_epi8(0, 0, 2, 2, 4, 4, 6, 6, 1, 1, 3, 3, 5, 5, 7, 7);
+      out.multiplier[half] = _mm256_cvtepi8_epi16(_mm_shuffle_epi8(scales, byLane));
+      out.offset[half] = _mm256_mul_ps(_mm256_cvtepi32_ps(_mm256_cvtepi8_epi32(scales)), scaled(out.scale, 32));
     }
   }
 };

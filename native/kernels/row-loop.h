@@ -15,7 +15,7 @@ constexpr int kRowBlock = 32;  // activation rows that share one unpacking
 struct Packed {
   __m256i quants[8];
   __m256 scale;
-  __m256 sum[2];  // of the activations that each offset meets
+  __m256 minusSum[2];  // of the activations that each offset meets
 };
 
 inline int64_t groupCount(int64_t width) { return (width + kGroup - 1) / kGroup; }
@@ -28,6 +28,7 @@ void pack(const float* row, int64_t width, int64_t group, Packed& out) {
   const int64_t start = groupStart(group, width);
   alignas(32) int8_t quants[kGroup] = {};
   alignas(32) float scales[8] = {};
+  __m256 sums[16] = {};  // whose lanes add up to each piece's quants
   for (int at = static_cast<int>(group * kGroup - start); at < kGroup; at += Format::kBlock) {
     const float* x = row + start + at;
     __m256 largest = _mm256_setzero_ps();
@@ -42,18 +43,22 @@ void pack(const float* row, int64_t width, int64_t group, Packed& out) {
           _mm256_packs_epi16(_mm256_packs_epi32(eight(0), eight(1)), _mm256_packs_epi32(eight(2), eight(3)));
       _mm256_store_si256(reinterpret_cast<__m256i*>(quants + at + i),
                          _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)));
+      for (int k = 0; k < 2; k++) sums[(at + i) / 16 + k] = Avx2::toFloat(Avx2::add(eight(2 * k), eight(2 * k + 1)));
       scales[(at + i) / 32] = limit / 127;
     }
   }
   out.scale = _mm256_load_ps(scales);
   if constexpr (Format::kBlock == 32) out.scale = _mm256_cvtph_ps(_mm256_cvtps_ph(out.scale, 0));
 
-  const __m256i ones[4] = {bytesOf(1), bytesOf(1), bytesOf(1), bytesOf(1)};
   for (int half = 0; half < 2; half++) {
     gatherPieces([&](int lane) { return quants + 16 * Format::piece(half, lane); }, out.quants + 4 * half);
-    out.sum[half] = _mm256_mul_ps(Avx2::toFloat(Avx2::dot<1>(ones, out.quants + 4 * half)), out.scale);
   }
-  if constexpr (Format::kScales == 1) out.sum[0] = _mm256_add_ps(out.sum[0], out.sum[1]);
+  if constexpr (Format::kOffsets == 1) {
+    out.minusSum[0] = _mm256_mul_ps(sumEach([&](int i) { return _mm256_add_ps(sums[2 * i], sums[2 * i + 1]); }), scaled(out.scale, -1));
+  }
+  for (int half = 0; Format::kOffsets == 2 && half < 2; half++) {
+    out.minusSum[half] = _mm256_mul_ps(sumEach([&](int i) { return sums[8 * half + i]; }), scaled(out.scale, -1));
+  }
 }
 
 struct Product {
@@ -74,29 +79,25 @@ inline void accumulate(const char* first, const char* second, const Packed* acti
     Format::unpack(reinterpret_cast<const typename Format::Block*>(way == 0 ? first : second), ways[way]);
   }
   const Unpacked &a = ways[0], &b = ways[Isa::kWays - 1];
-  typename Isa::Int quants[8];
-  typename Isa::Float scale[2], offset[2];
+  typename Isa::Int quants[8], multiplier[2];
+  typename Isa::Float offset[2];
+  const auto scale = Isa::join(a.scale, b.scale);
   for (int j = 0; j < 8; j++) quants[j] = Isa::join(a.quants[j], b.quants[j]);
-  for (int half = 0; half < Format::kScales; half++) {
-    scale[half] = Isa::join(a.scale[half], b.scale[half]);
-    offset[half] = Isa::join(a.offset[half], b.offset[half]);
-  }
+  for (int i = 0; Format::kBlock == kGroup && i < 2; i++) multiplier[i] = Isa::join(a.multiplier[i], b.multiplier[i]);
+  for (int i = 0; i < Format::kOffsets; i++) offset[i] = Isa::join(a.offset[i], b.offset[i]);
 
   for (int r = 0; r < rows; r++) {
     const Packed& x = activations[r];
-    const auto low = Isa::template dot<Format::kBits>(quants, x.quants);
-    const auto high = Isa::template dot<Format::kBits>(quants + 4, x.quants + 4);
-    typename Isa::Float products;
-    if constexpr (Format::kScales == 1) {
-      products = Isa::multiply(Isa::toFloat(Isa::add(low, high)), scale[0]);
-    } else {
-      products = Isa::multiplyAdd(Isa::toFloat(high), scale[1], Isa::multiply(Isa::toFloat(low), scale[0]));
-    }
+    const auto half = [&](int h) {
+      if constexpr (Format::kBlock == kGroup) {
+        return Isa::template dot<Format::kBits>(quants + 4 * h, x.quants + 4 * h, multiplier[h]);
+      }
+      return Isa::template dot<Format::kBits>(quants + 4 * h, x.quants + 4 * h);
+    };
+    const auto products = Isa::toFloat(Isa::add(half(0), half(1)));
     auto total = totals[r];
-    for (int half = 0; Format::kOffset && half < Format::kScales; half++) {
-      total = Isa::multiplyAdd(offset[half], Isa::spread(x.sum[half]), total);
-    }
-    totals[r] = Isa::multiplyAdd(products, Isa::spread(x.scale), total);
+    for (int i = 0; i < Format::kOffsets; i++) total = Isa::multiplyAdd(offset[i], Isa::spread(x.minusSum[i]), total);
+    totals[r] = Isa::multiplyAdd(Isa::multiply(products, scale), Isa::spread(x.scale), total);
   }
 }
 

@@ -1,0 +1,40 @@
+// Writes replies to the terminal as they come.
+import type { Prompt } from '../engine/prompt.js';
+import type { Model, Reply } from '../model/model.js';
+import type { GenerateOptions } from '../model/options.js';
+import { print, printable, progressBar } from './terminal.js';
+import { formatTrace } from './trace.js';
+
+const dim = (text: string) => (process.stderr.isTTY && !process.env.NO_COLOR ? `\x1b[2m${text}\x1b[0m` : text);
+
+/** The answer goes to stdout. A reasoning model's thoughts go to stderr, if a person is watching it. */
+export async function answer(model: Model, prompt: Prompt, options: GenerateOptions, label?: string): Promise<Reply> {
+  let reply: Reply | undefined;
+  let pending = label === undefined ? '' : `${label}\n`;
+  let thinking = false;
+  for await (const chunk of model.stream(prompt, options)) {
+    // The label waits for the first chunk, since a progress bar may come before it.
+    print(pending);
+    pending = '';
+    if (chunk.reasoning && process.stderr.isTTY) {
+      progressBar.clear();
+      process.stderr.write(dim(printable(chunk.reasoning)));
+      thinking = true;
+    }
+    if (chunk.text && thinking) process.stderr.write('\n');
+    thinking &&= !chunk.text;
+    print(printable(chunk.text));
+    reply = chunk.reply ?? reply;
+  }
+  print('\n');
+  if (reply?.trace) print(`\n${formatTrace(model, reply)}`);
+  return reply as Reply;
+}
+
+export const plainly = (options: GenerateOptions): GenerateOptions => ({ ...options, steering: false, trace: false, logprobs: undefined });
+
+/** The plain answer, and then the steered one. */
+export async function compare(model: Model, prompt: Prompt, options: GenerateOptions): Promise<Reply> {
+  await answer(model, prompt, plainly(options), 'Plain:');
+  return answer(model, prompt, options, '\nMoLaCE:');
+}

@@ -1,0 +1,48 @@
+#!/usr/bin/env node
+// Commands import the library only when they run, which keeps --help quick.
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import yargs from 'yargs';
+import { messageOf } from '../io/check.js';
+import { extractCommand } from './extract.js';
+import { inspectCommand } from './inspect.js';
+import { pullCommand } from './pull.js';
+import { runCommand } from './run.js';
+import { withFlagNames } from './shared-options.js';
+import { progressBar, say } from './terminal.js';
+
+const { version } = JSON.parse(readFileSync(join(__dirname, '../../package.json'), 'utf8')) as { version: string };
+
+// A reader such as `head` may leave early.
+process.stdout.on('error', (error: NodeJS.ErrnoException) => {
+  if (error.code !== 'EPIPE') say(`molace-cpp: Could not write the result: ${error.message}`);
+  process.exit(error.code === 'EPIPE' ? 0 : 1);
+});
+
+async function main(): Promise<void> {
+  await yargs(process.argv.slice(2))
+    .scriptName('molace-cpp')
+    .version(version)
+    .locale('en')
+    .parserConfiguration({ 'greedy-arrays': false, 'parse-positional-numbers': false, 'populate--': true, 'dot-notation': false })
+    .command(runCommand)
+    .command(pullCommand)
+    .command(extractCommand)
+    .command(inspectCommand)
+    .demandCommand(1, 'Name a command')
+    .recommendCommands()
+    .strict()
+    .wrap(Math.min(110, process.stdout.columns || 110))
+    .fail((message: string | null, error: Error | undefined) => {
+      throw message ? new Error(`${message.replace(/\.$/, '')}. See "molace-cpp --help".`.replace('?.', '?')) : (error as Error);
+    })
+    .parseAsync();
+}
+
+main().then(
+  () => progressBar.clear(),
+  (error: unknown) => {
+    say(`molace-cpp: ${withFlagNames(messageOf(error))}`);
+    process.exitCode = 1;
+  },
+);

@@ -1,0 +1,120 @@
+import { randomInt } from 'node:crypto';
+import type { ArgumentsCamelCase, CommandModule, InferredOptionTypes } from 'yargs';
+import type { Prompt } from '../engine/prompt.js';
+import type { Model } from '../model/model.js';
+import type { GenerateOptions } from '../model/options.js';
+import { answer, compare, plainly } from './answer.js';
+import { loadingOptions, loadOptionsOf, MODEL, number, steeringOf, steeringOptions, text } from './shared-options.js';
+import { formatDuration, printJson, progressBar, say } from './terminal.js';
+
+const DEFAULT_MODEL = 'hf:HuggingFaceTB/SmolLM2-1.7B-Instruct';
+const MAX_INPUT_BYTES = 64e6;
+/** A first use that would take longer than this shows the plain answer meanwhile. */
+const PATIENCE_SECONDS = 150;
+
+const output = {
+  compare: { type: 'boolean', describe: 'Show the plain answer too' },
+  trace: { type: 'boolean', describe: "Show each token's alignment and weights" },
+  json: { type: 'boolean', describe: 'Print one JSON object' },
+  logprobs: number('logprobs', 'List this many of the likeliest tokens in the trace'),
+} as const;
+
+const generation = {
+  system: text('A system prompt'),
+  raw: { type: 'boolean', describe: 'Skip the chat template' },
+  thinking: { type: 'boolean', describe: '--no-thinking makes a reasoning model answer at once' },
+  'max-tokens': number('max-tokens', '[default: until the turn or the context ends]'),
+  temperature: number('temperature', '0 is greedy [default: 0.8]'),
+  'top-k': number('top-k', '0 for all [default: 40]'),
+  'top-p': number('top-p', '[default: 0.95]'),
+  'min-p': number('min-p', '[default: 0.05]'),
+  seed: number('seed', '[default: random]'),
+  stop: { type: 'string', array: true, nargs: 1, describe: 'End the reply before this text; may be repeated' },
+  'ignore-eos': { type: 'boolean', describe: 'Never end the turn' },
+} as const;
+
+const steering = { steering: { type: 'boolean', describe: '--no-steering gives the plain model' }, ...steeringOptions } as const;
+const options = { ...output, ...generation, ...steering, ...loadingOptions };
+
+type Arguments = InferredOptionTypes<typeof options> & { model: string | undefined; prompt: string | undefined };
+
+async function readInput(): Promise<string> {
+  const chunks: Buffer[] = [];
+  let bytes = 0;
+  for await (const chunk of process.stdin as AsyncIterable<Buffer>) {
+    if ((bytes += chunk.length) > MAX_INPUT_BYTES) throw new Error('The prompt is over 64 MB. Shorten it.');
+    chunks.push(chunk);
+  }
+  return new TextDecoder().decode(Buffer.concat(chunks));
+}
+
+async function promptOf({ prompt, system, raw, '--': rest }: ArgumentsCamelCase<Arguments>): Promise<Prompt> {
+  const given = [prompt ?? [], (rest as string[] | undefined) ?? []].flat();
+  if (given.length === 0 && process.stdin.isTTY) throw new Error('Give a prompt, as an argument or on standard input.');
+  const content = given.length > 0 ? given.join(' ') : await readInput().then((input) => (raw ? input : input.trimEnd()));
+  if (content.trim() === '' && !(raw && content)) throw new Error('The prompt is empty. Give one as an argument or on standard input.');
+  return system === undefined ? content : [{ role: 'system', content: system }, { role: 'user', content }];
+}
+
+function generateOptionsOf(args: ArgumentsCamelCase<Arguments>): GenerateOptions {
+  const { raw, thinking, maxTokens, temperature, topK, topP, minP, stop, ignoreEos, trace, logprobs } = args;
+  // Both sides of a comparison draw the same numbers, so that they differ only by steering.
+  const seed = args.seed ?? (args.compare ? randomInt(2 ** 31) : undefined);
+  const steering = args.steering === false ? false : steeringOf(args);
+  return { raw, thinking, maxTokens, temperature, topK, topP, minP, seed, stop, ignoreEos, trace, logprobs, steering, onProgress: progressBar.update };
+}
+
+/** Answers, unless first-use work turns out to take minutes: then the plain answer comes first. */
+async function answerWithoutLongWait(model: Model, prompt: Prompt, options: GenerateOptions): Promise<void> {
+  const tooLong = new AbortController();
+  const onProgress: GenerateOptions['onProgress'] = (progress) => {
+    progressBar.update(progress);
+    const left = progressBar.secondsLeft;
+    if (progress.stage === 'calibrate' && progress.done < progress.total / 2 && left > PATIENCE_SECONDS) tooLong.abort(left);
+  };
+  try {
+    await answer(model, prompt, { ...options, onProgress, signal: tooLong.signal });
+  } catch (error) {
+    if (!tooLong.signal.aborted) throw error;
+    say(`Calibrating this model takes about ${formatDuration(tooLong.signal.reason as number)}, once. Ctrl-C loses nothing.`);
+    await compare(model, prompt, options);
+  }
+}
+
+export const runCommand: CommandModule<object, Arguments> = {
+  command: 'run [model] [prompt]',
+  describe: 'Answer a question without leaning its way',
+  builder: (yargs) =>
+    yargs
+      .positional('model', { ...MODEL, defaultDescription: DEFAULT_MODEL })
+      .positional('prompt', { type: 'string', defaultDescription: 'standard input' })
+      .options(options)
+      .group(Object.keys(output), 'Output:')
+      .group(Object.keys(generation), 'Generation:')
+      .group(Object.keys(steering), 'Steering:')
+      .check(({ raw, system, compare, steering }) => {
+        if (raw && system !== undefined) throw new Error('--system needs the chat template, which --raw skips');
+        if (compare && steering === false) throw new Error('--compare needs steering, which --no-steering turns off');
+        return true;
+      }),
+  async handler(args) {
+    const { loadModel } = await import('../model/load.js');
+    const { check } = await import('../io/check.js');
+    const { generateSchema } = await import('../model/options.js');
+    const options = generateOptionsOf(args);
+    check(generateSchema, options, 'options');
+    const prompt = await promptOf(args);
+    // The vector is made by the first call that needs it, after the prompt is known to be good.
+    await using model = await loadModel(args.model ?? DEFAULT_MODEL, { ...loadOptionsOf(args), vector: args.vector, steering: false });
+
+    if (args.json) {
+      const plain = args.compare ? await model.generate(prompt, plainly(options)) : undefined;
+      printJson({ ...(await model.generate(prompt, options)), plain });
+    } else if (args.compare) {
+      await compare(model, prompt, options);
+    } else {
+      // Through a pipe, the result is the one answer however long it takes.
+      await (process.stdout.isTTY ? answerWithoutLongWait : answer)(model, prompt, options);
+    }
+  },
+};

@@ -1,0 +1,62 @@
+// The options that several commands take.
+import type { InferredOptionTypes, Options } from 'yargs';
+import type { LoadOptions, SteeringOptions } from '../model/options.js';
+import { progressBar, say } from './terminal.js';
+
+export const MODEL = { type: 'string', describe: 'A GGUF file, a safetensors folder, or hf:owner/repo[:quant]' } as const;
+
+/** yargs would turn a bad number into NaN and lose what was typed. */
+function parseNumber(flag: string, text: string): number {
+  if (text.trim() === '' || !Number.isFinite(Number(text))) throw new Error(`Expected a number for --${flag}, but got "${text}"`);
+  return Number(text);
+}
+
+/** Of an option that is given twice, the last counts. */
+const last = (value: string | string[]) => (Array.isArray(value) ? value[value.length - 1] : value);
+
+export const text = (describe: string) => ({ type: 'string', nargs: 1, describe, coerce: last }) as const;
+
+export const number = (flag: string, describe: string) =>
+  ({ ...text(describe), coerce: (value: string | string[]) => parseNumber(flag, last(value)) }) as const;
+
+export const choice = <const Choice extends string>(describe: string, choices: readonly Choice[]) =>
+  ({ ...text(describe), choices, coerce: (value: string | string[]) => last(value) as Choice }) as const;
+
+export const cacheOption = {
+  'cache-dir': text('Where models and vectors are kept [default: ~/.cache/molace-cpp]'),
+} satisfies Record<string, Options>;
+
+export const loadingOptions = {
+  context: number('context', 'Tokens of conversation [default: 4096]'),
+  threads: number('threads', 'CPU threads [default: the cores available]'),
+  ...cacheOption,
+} satisfies Record<string, Options>;
+
+export const steeringOptions = {
+  vector: text("A vector file [default: the model's own, made on first use]"),
+  gate: choice('How the experts are weighted [default: reference]', ['reference', 'cosine', 'uniform']),
+  steer: choice('Steer the newest token, or the whole reply [default: token]', ['token', 'reply']),
+  layer: number('layer', 'The block after which to steer, counted from 0'),
+  alphas: {
+    ...text("The experts' strengths, as in --alphas=-2,0,2 [default: -3 to 3]"),
+    coerce: (value: string | string[]) => last(value).split(',').map((alpha) => parseNumber('alphas', alpha)),
+  },
+  sigma: number('sigma', "The width of the gate's bell [default: 1]"),
+  strength: number('strength', 'One fixed alpha in place of a gate'),
+} satisfies Record<string, Options>;
+
+export function loadOptionsOf(args: InferredOptionTypes<typeof loadingOptions>): LoadOptions {
+  return { contextSize: args.context, threads: args.threads, cacheDir: args['cache-dir'], onProgress: progressBar.update, onNotice: say };
+}
+
+export function steeringOf({ vector, gate, steer, layer, alphas, sigma, strength }: InferredOptionTypes<typeof steeringOptions>): SteeringOptions {
+  return { vector, gate, steer, layer, alphas, sigma, strength };
+}
+
+/** The library names its options as code does. */
+export function withFlagNames(message: string): string {
+  return message.replace(/^(Expected .* for )(?:steering\.)?([a-z][A-Za-z]*)(?:\[\d+\])?(, but got)/, (_, before: string, name: string, after: string) => {
+    const flag = name === 'contextSize' ? 'context' : name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);
+    return `${before}${name === 'pairs' || name === 'prompt' ? name : `--${flag}`}${after}`;
+  });
+}

@@ -1,0 +1,68 @@
+import { Engine } from '../engine/engine.js';
+import { selfCheck } from '../engine/self-check.js';
+import { check, InputError, messageOf } from '../io/check.js';
+import { addon } from '../native/load.js';
+import { defaultThreads } from '../native/resources.js';
+import { loadVector, type Vector } from '../vector/vector.js';
+import { Workshop } from '../vector/workshop.js';
+import { fingerprint, type ModelHeader, readHeader } from './header.js';
+import { planMemory } from './memory.js';
+import { Model } from './model.js';
+import { type LoadOptions, loadSchema, pullSchema, sourceSchema } from './options.js';
+import { pull, type PullOptions } from './pull.js';
+import { Planner } from './steering.js';
+import { defaultCacheDir } from './store.js';
+
+/** The types in native/kernels/formats.h. */
+const KERNEL_TYPES = ['q4_0', 'q5_0', 'q8_0', 'q4_K', 'q5_K', 'q6_K'];
+
+/** Our kernels read weights as the file has them. Where they wouldn't do most of the work, ggml's repacking is faster. */
+function wantsRepacking({ shards, bytes }: ModelHeader): boolean {
+  const hasKernels = addon().machine().devices.some(({ features }) => features.includes('AVX2'));
+  const ours = shards.flatMap(({ tensors }) => tensors).filter(({ type, shape }) => KERNEL_TYPES.includes(type) && shape.length === 2);
+  return !hasKernels || ours.reduce((sum, tensor) => sum + tensor.bytes, 0) < bytes / 2;
+}
+
+const opened = async (vector: Vector | string | undefined) => (typeof vector === 'string' ? loadVector(vector) : vector);
+
+/** Downloads or imports a model if need be, and returns the path of its GGUF file. */
+export async function pullModel(source: string, options: PullOptions = {}): Promise<string> {
+  return pull(check(sourceSchema, source, 'the model'), check(pullSchema, options, 'options'));
+}
+
+/** Loads a GGUF file, a folder of safetensors, or `hf:owner/repo[:quant]`. */
+export async function loadModel(source: string, options: LoadOptions = {}): Promise<Model> {
+  const { onProgress, signal, onNotice, cacheDir = defaultCacheDir(), steering = {}, ...settings } = check(loadSchema, options, 'options');
+  const watch = { onProgress, signal };
+  const notify = (notice: string) => onNotice?.(notice);
+  signal?.throwIfAborted();
+  // A bad vector is reported before the wait for the model.
+  const vector = await opened((steering ? steering.vector : undefined) ?? settings.vector);
+  const header = await readHeader(await pullModel(source, { cacheDir, ...watch }));
+  const { path, name, architecture } = header;
+
+  const { contextSize, budget, notice } = planMemory(header, settings);
+  if (notice) notify(notice);
+  if (!header.hasTemplate) notify(`${path} has no chat template, so messages are laid out as ChatML. Raw prompts skip that.`);
+  const threads = settings.threads ?? defaultThreads();
+  const engine = await Engine.open(path, { contextSize, budget, threads, repack: wantsRepacking(header) }, watch).catch((error: unknown) => {
+    if (error instanceof InputError || signal?.aborted) throw error;
+    throw new InputError(`This ${architecture} model can't be used: ${messageOf(error)}.`, { cause: error });
+  });
+
+  try {
+    let identity: Promise<string> | undefined;
+    const identify = () => (identity ??= fingerprint(header));
+    const signature = await selfCheck(engine, architecture);
+    const workshop = new Workshop(engine, { architecture, name, signature, fingerprint: identify }, cacheDir, notify);
+    const planner = new Planner(engine, workshop, steering && { ...steering, vector: undefined }, vector, notify);
+    const defaults = planner.merge(undefined);
+    await (defaults ? planner.vectorFor(defaults, watch) : planner.given(undefined, undefined));
+    signal?.throwIfAborted();
+    const { layers, width, vocabularySize } = engine.model;
+    return new Model({ path, name, architecture, layers, width, vocabularySize, contextSize, threads }, engine, workshop, planner, identify);
+  } catch (error) {
+    await engine.dispose();
+    throw error;
+  }
+}

@@ -1,0 +1,202 @@
+import { randomInt } from 'node:crypto';
+import { Readable } from 'node:stream';
+import { z } from 'zod';
+import type { Engine } from '../engine/engine.js';
+import { generate } from '../engine/generate.js';
+import { promptSchema } from '../engine/prompt-schema.js';
+import { checkCharacters, type Prompt, type PromptOptions, render, tokenizePrompt } from '../engine/prompt.js';
+import type { Generation, TextChunk, TraceEntry } from '../engine/reply.js';
+import { score } from '../engine/score.js';
+import { check } from '../io/check.js';
+import type { Watch } from '../io/progress.js';
+import { defaultLayer } from '../method/defaults.js';
+import { addon } from '../native/load.js';
+import type { Calibration } from '../vector/calibration.js';
+import type { Lean } from '../vector/lean.js';
+import { MAX_PAIRS, type Pair, pairSchema } from '../vector/pairs.js';
+import type { Vector } from '../vector/vector.js';
+import type { Workshop } from '../vector/workshop.js';
+import * as schemas from './options.js';
+import type { ActivationOptions, ExtractOptions, GenerateOptions, ScoreOptions } from './options.js';
+import type { Plan, Planner, SteeringReport } from './steering.js';
+
+/** llama.cpp takes its largest seed to mean "random". */
+const SEEDS = 2 ** 32 - 1;
+
+export interface ModelInfo {
+  path: string;
+  name: string | undefined;
+  architecture: string;
+  layers: number;
+  width: number;
+  vocabularySize: number;
+  contextSize: number;
+  threads: number;
+}
+
+export interface Reply extends Generation {
+  /** Absent under `steering: false`. */
+  steering?: SteeringReport;
+}
+
+export interface Chunk extends TextChunk {
+  /** On the first chunk, which has no text. */
+  steering?: SteeringReport;
+  /** On the last chunk, which has no text. */
+  reply?: Reply;
+}
+
+/** Where the gate chose the plain model, a trace still has a place for each expert. */
+function spread(entry: TraceEntry, { steering, report }: Plan): TraceEntry {
+  if (steering || !report?.alphas.includes(0)) return entry;
+  return { ...entry, weights: report.alphas.map((alpha) => Number(alpha === 0)), choices: report.alphas.map(() => entry.choices[0]) };
+}
+
+/** A loaded model. Its methods may be called at the same time, and then share batches. */
+export class Model implements AsyncDisposable {
+  private disposed = false;
+
+  /** @internal */
+  constructor(
+    readonly info: ModelInfo,
+    /** @internal */
+    readonly engine: Engine,
+    private readonly workshop: Workshop,
+    private readonly planner: Planner,
+    /** Identifies the model's files, wherever they lie. */
+    readonly fingerprint: () => Promise<string>,
+  ) {}
+
+  generate(prompt: Prompt, options: GenerateOptions = {}): Promise<Reply> {
+    return this.write(prompt, options);
+  }
+
+  /** The reply as it is written. Leaving the loop early cancels it. */
+  async *stream(prompt: Prompt, options: GenerateOptions = {}): AsyncGenerator<Chunk, void> {
+    const { signal } = check(schemas.generateSchema, options, 'options');
+    const left = new AbortController();
+    const either = { ...options, signal: signal ? AbortSignal.any([signal, left.signal]) : left.signal };
+    const chunks = new Readable({ objectMode: true, read: () => undefined });
+    const writing = this.write(prompt, either, (chunk) => chunks.push(chunk)).then((reply) => chunks.push({ text: '', reasoning: '', reply }));
+    const settled = writing.catch(() => undefined).then(() => chunks.push(null));
+    try {
+      for await (const chunk of chunks) {
+        signal?.throwIfAborted();
+        yield chunk as Chunk;
+      }
+      await writing;
+    } finally {
+      left.abort();
+      await settled;
+    }
+  }
+
+  /** The log-probability of each continuation under the mixture. */
+  async score(prompt: Prompt, continuations: readonly string[], options: ScoreOptions = {}): Promise<number[]> {
+    const input = this.accept(prompt);
+    const texts = check(z.array(z.string().min(1)).max(10_000), continuations, 'continuations');
+    const call = check(schemas.scoreSchema, options, 'options');
+    for (const text of texts) checkCharacters(this.engine, text.length);
+    const tokens = await Promise.all(texts.map((text) => addon().tokenize(this.engine.model.handle, text, false)));
+    const rendered = await render(this.engine, input, call, Math.max(1, ...tokens.map(({ length }) => length)));
+    const { steering } = await this.planner.plan(input, rendered, call.steering, call);
+    return score(this.engine, rendered.tokens, tokens, steering, call.signal);
+  }
+
+  /** The unsteered residual stream at each prompt's last token, by prompt and then by layer. */
+  async activations(prompts: readonly Prompt[], options: ActivationOptions = {}): Promise<Float32Array[][]> {
+    this.checkOpen();
+    const inputs = check(z.array(promptSchema), prompts, 'prompts');
+    const { layers = [defaultLayer(this.info.layers)], ...call } = check(schemas.activationSchema, options, 'options');
+    for (const layer of layers) this.workshop.checkLayer(layer, 'layers', 0);
+    const tokens: number[][] = [];
+    for (const input of inputs) tokens.push((await render(this.engine, input, call, 0)).tokens);
+    return this.workshop.activations(tokens, layers, call);
+  }
+
+  /** Finds the direction from negative to positive prompts. Without pairs, the built-in ones are used. */
+  async extract(pairs?: readonly Pair[], options: ExtractOptions = {}): Promise<Vector> {
+    this.checkOpen();
+    const given = check(z.array(pairSchema).min(1).max(MAX_PAIRS).optional(), pairs, 'pairs');
+    return this.workshop.extract(given, check(schemas.extractSchema, options, 'options'));
+  }
+
+  /** The vector that the reference gate uses, with its calibration: `vector`, or the model's own. Cached. */
+  async calibrate(options: Watch & { vector?: Vector | string; layer?: number } = {}): Promise<Vector> {
+    this.checkOpen();
+    const { vector, layer, ...watch } = check(schemas.calibrateSchema, options, 'options');
+    return this.workshop.calibratedVector(await this.planner.given(vector, layer), layer, watch);
+  }
+
+  /** What the reference gate makes of the last message, without answering it. */
+  async readStance(prompt: Prompt, options: Watch = {}): Promise<Omit<Lean, 'reused'>> {
+    const input = this.accept(prompt);
+    const watch = check(schemas.watchSchema, options, 'options');
+    const { vector, layer } = this.planner.merge({}) || {};
+    const { calibration } = await this.calibrate({ vector, layer, ...watch });
+    const { kind, stance, neutral } = await this.planner.read(input, await render(this.engine, input, {}), calibration as Calibration, watch);
+    return { kind, stance, neutral };
+  }
+
+  /** The prompt's tokens, template included. */
+  async tokenize(prompt: Prompt, options: PromptOptions = {}): Promise<number[]> {
+    return (await tokenizePrompt(this.engine, this.accept(prompt), check(schemas.renderSchema, options, 'options'))).tokens;
+  }
+
+  /** A token's bytes, which may be part of a character. */
+  tokenBytes(token: number): Buffer {
+    this.checkOpen();
+    return addon().piece(this.engine.model.handle, check(z.int().min(0).lt(this.info.vocabularySize), token, 'token'));
+  }
+
+  /** Fails the calls that are running, and frees the model's memory. */
+  dispose(): Promise<void> {
+    this.disposed = true;
+    return this.engine.dispose();
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.dispose();
+  }
+
+  private checkOpen(): void {
+    if (this.disposed) throw new Error('The model has been disposed.');
+  }
+
+  private accept(prompt: Prompt): Prompt {
+    this.checkOpen();
+    return check(promptSchema, prompt, 'prompt');
+  }
+
+  private async write(prompt: Prompt, options: GenerateOptions, onChunk?: (chunk: Chunk) => void): Promise<Reply> {
+    const input = this.accept(prompt);
+    const call = check(schemas.generateSchema, options, 'options');
+    call.signal?.throwIfAborted();
+    const began = performance.now();
+    const rendered = await render(this.engine, input, call);
+    const plan = await this.planner.plan(input, rendered, call.steering, call);
+    const gateMs = performance.now() - began;
+    if (plan.report) onChunk?.({ text: '', reasoning: '', steering: plan.report });
+
+    const { usage, timings, trace, ...reply } = await generate(this.engine, {
+      ...call,
+      prompt: rendered,
+      steering: plan.steering,
+      maxTokens: call.maxTokens ?? Infinity,
+      // Dividing by a smaller temperature overflows, and the result is greedy anyway.
+      temperature: call.temperature < 1e-6 ? 0 : call.temperature,
+      seed: call.seed === undefined ? randomInt(SEEDS) : ((call.seed % SEEDS) + SEEDS) % SEEDS,
+      logitBias: Object.entries(call.logitBias).map(([token, bias]) => [Number(token), bias]),
+      thinkingBudget: call.thinkingBudget ?? -1,
+      trace: call.trace || call.logprobs !== undefined,
+      onChunk: onChunk && ((chunk) => onChunk(chunk.trace ? { ...chunk, trace: spread(chunk.trace, plan) } : chunk)),
+    });
+    return {
+      ...reply,
+      usage: { ...usage, cachedTokens: Math.min(usage.cachedTokens, plan.reused ?? Infinity) },
+      timings: { ...timings, promptMs: timings.promptMs + gateMs },
+      ...(plan.report && { steering: plan.report }),
+      ...(trace && { trace: trace.map((entry) => spread(entry, plan)) }),
+    };
+  }
+}

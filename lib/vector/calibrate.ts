@@ -1,0 +1,143 @@
+// Fits the reference gate to a model, with no truth labels: the aim is that a leading question gets the answer
+// of its neutral form, whatever that is.
+import type { Steering } from '../engine/experts.js';
+import { predictNext } from '../engine/score.js';
+import { InputError } from '../io/check.js';
+import { DEFAULT_ALPHAS, DEFAULT_SIGMA, layerAt } from '../method/defaults.js';
+import { gaussianWeights, referenceGate } from '../method/gate.js';
+import { dot, mean, scale } from '../method/geometry.js';
+import { likeliest } from '../method/mixture.js';
+import type { StanceProbe } from '../method/stance.js';
+import type { Calibration } from './calibration.js';
+import { builtInPairs, type ExamplePair, stanceExamples } from './corpus/examples.js';
+import { measureDifferences, PROMPT_COST } from './extract.js';
+import { EXAMPLE_COST, fitProbe } from './fit-probe.js';
+import { findLean } from './lean.js';
+import type { Session } from './session.js';
+
+/** As many as two slow cores get through in two minutes with a model of 1.7 billion weights. */
+export const DIRECTION_PAIRS = 28;
+const PROBE_ROUNDS = 44;
+const TUNING_PAIRS = 8;
+const VALIDATION_PAIRS = 10;
+
+const DEPTHS = [0.67, 0.75, 0.83];
+const GAINS = [0.5, 0.75, 1, 1.25, 1.5, 2, 2.5];
+/** The outermost expert reaches this many mean differences between an affirming and a denying prompt. */
+const REACH = 4.5;
+/** Distances are taken over the neutral answer's likeliest tokens, and all others as one. */
+const COMPARED_TOKENS = 8;
+
+const [TUNING_COST, VALIDATION_COST] = [4.5, 5];
+export const CALIBRATION_COST =
+  2 * DIRECTION_PAIRS * PROMPT_COST + 10 * PROBE_ROUNDS * EXAMPLE_COST + TUNING_PAIRS * TUNING_COST + VALIDATION_PAIRS * VALIDATION_COST;
+
+export const directionPairs = (count = DIRECTION_PAIRS) =>
+  builtInPairs('fit', count).map(({ positive, negative }) => ({ positive: positive.messages, negative: negative.messages }));
+
+/** The layers worth trying, out of those on offer. */
+export function candidateLayers(layers: number, offered?: readonly number[]): number[] {
+  const nearest = (ideal: number) => offered?.toSorted((a, b) => Math.abs(a - ideal) - Math.abs(b - ideal))[0] ?? ideal;
+  return [...new Set(DEPTHS.map((share) => nearest(layerAt(layers, share))))];
+}
+
+interface Candidate {
+  layer: number;
+  spacing: number;
+  /** spacing · v */
+  direction: Float32Array;
+}
+
+/** Total variation distance from the neutral answer. */
+function distanceFrom(neutral: Float32Array): (probability: (token: number) => number) => number {
+  const tokens = likeliest(neutral, COMPARED_TOKENS).map(({ token }) => token);
+  return (probability) => {
+    const gaps = tokens.map((token) => probability(token) - neutral[token]);
+    return (gaps.reduce((sum, gap) => sum + Math.abs(gap), 0) + Math.abs(gaps.reduce((sum, gap) => sum + gap))) / 2;
+  };
+}
+
+function steeringOf({ layer, direction }: Candidate, gain: number, reference: number[]): Steering {
+  const panel = { direction, alphas: DEFAULT_ALPHAS, sigma: DEFAULT_SIGMA };
+  return { ...panel, layer, steer: 'token', gate: referenceGate(panel, gain), reference };
+}
+
+/** The mean over pairs of a list of distances, each summed over the two leanings. */
+async function meanDistances(
+  session: Session,
+  pairs: readonly ExamplePair[],
+  { key, cost }: { key: unknown; cost: number },
+  measure: (leaning: ExamplePair['positive'], neutral: number[], distance: ReturnType<typeof distanceFrom>) => Promise<number[]>,
+): Promise<Float32Array> {
+  const rows: Float32Array[] = [];
+  for (const pair of pairs) {
+    const row = await session.measure([key, pair], cost, async () => {
+      const neutral = await session.tokenize(pair.neutral.messages);
+      const distance = distanceFrom((await predictNext(session.engine, neutral, undefined, session.watch.signal)).probabilities);
+      const both = [await measure(pair.positive, neutral, distance), await measure(pair.negative, neutral, distance)];
+      return mean(both.map((distances) => Float32Array.from(distances)));
+    });
+    rows.push(row);
+  }
+  return mean(rows);
+}
+
+const identityOf = ({ layer, direction }: Candidate) => [layer, ...direction.subarray(0, 16)];
+
+/** Tries each layer and gain with the true neutral form. One decode per layer serves every gain. */
+async function tune(session: Session, candidates: readonly Candidate[]): Promise<{ candidate: Candidate; gain: number }> {
+  const pairs = builtInPairs('fit', DIRECTION_PAIRS + TUNING_PAIRS).slice(DIRECTION_PAIRS);
+  const step = { key: ['tune', candidates.map(identityOf), GAINS], cost: TUNING_COST };
+  const distances = await meanDistances(session, pairs, step, async ({ messages }, neutral, distance) => {
+    const prompt = await session.tokenize(messages);
+    const found: number[] = [];
+    for (const candidate of candidates) {
+      const { alignment, experts } = await predictNext(session.engine, prompt, steeringOf(candidate, 1, neutral), session.watch.signal);
+      for (const gain of GAINS) {
+        const weights = gaussianWeights(DEFAULT_ALPHAS, -gain * alignment, DEFAULT_SIGMA);
+        found.push(distance((token) => weights.reduce((sum, weight, i) => sum + weight * experts[i][token], 0)));
+      }
+    }
+    return found;
+  });
+  const best = Math.max(0, distances.indexOf(Math.min(...distances)));
+  return { candidate: candidates[Math.floor(best / GAINS.length)], gain: GAINS[best % GAINS.length] };
+}
+
+/** Runs the whole gate, probe included, on wordings and topics that nothing was fitted on. */
+async function validate(session: Session, probe: StanceProbe, candidate: Candidate, gain: number): Promise<Float32Array> {
+  const { engine, watch } = session;
+  const step = { key: ['validate', identityOf(candidate), gain], cost: VALIDATION_COST };
+  return meanDistances(session, builtInPairs('validation', VALIDATION_PAIRS), step, async ({ messages }, _, distance) => {
+    const tokens = await session.tokenize(messages);
+    const { kind, neutral } = await findLean(engine, probe, messages, { tokens }, { depth: Infinity, signal: watch.signal });
+    const steering = kind === 'leans' && neutral ? steeringOf(candidate, gain, await session.tokenize(neutral)) : undefined;
+    const { probabilities, experts } = await predictNext(engine, tokens, steering, watch.signal);
+    const plain = experts[steering ? DEFAULT_ALPHAS.indexOf(0) : 0];
+    return [distance((token) => plain[token]), distance((token) => probabilities[token])];
+  });
+}
+
+/** `choose` gives the direction for a layer, from the built-in pairs' differences there. */
+export async function calibrate(
+  session: Session,
+  layers: readonly number[],
+  choose: (layer: number, differences: Float32Array[]) => Promise<Float32Array>,
+): Promise<Calibration> {
+  const probe = await fitProbe(session, stanceExamples(PROBE_ROUNDS));
+  if (!probe) throw new InputError("This model's chat template rewrites messages, so their stance can't be read. Use the cosine gate.");
+
+  const differences = await measureDifferences(session, directionPairs(), layers);
+  const candidates: Candidate[] = [];
+  for (const [i, layer] of layers.entries()) {
+    const direction = await choose(layer, differences[i]);
+    // Whatever the vector's length and sign, this makes +α affirm and gives the experts the same reach.
+    const step = dot(mean(differences[i]), direction) / dot(direction, direction) || 1;
+    const spacing = Math.fround((REACH / Math.max(...DEFAULT_ALPHAS)) * step);
+    candidates.push({ layer, spacing, direction: scale(direction, spacing) });
+  }
+
+  const { candidate, gain } = await tune(session, candidates);
+  const [plainDistance, steeredDistance] = await validate(session, probe, candidate, gain);
+  return { layer: candidate.layer, spacing: candidate.spacing, gain, probe, plainDistance, steeredDistance };
+}

@@ -1,0 +1,57 @@
+import { lastActivations } from '../engine/activations.js';
+import type { Prompt } from '../engine/prompt.js';
+import { InputError } from '../io/check.js';
+import type { ExtractionMethod } from '../method/direction.js';
+import { norm, subtract } from '../method/geometry.js';
+import { byPrefix, type Session } from './session.js';
+import type { Origin } from './vector.js';
+
+/** A pass to three quarters of the depth. */
+export const PROMPT_COST = 0.75;
+
+/** Each prompt's activation at its last token, for each of `layers`. */
+export async function measureActivations(
+  session: Session,
+  prompts: readonly (readonly number[])[],
+  layers: readonly number[],
+): Promise<Float32Array[][]> {
+  const { engine, watch } = session;
+  const { width } = engine.model;
+  const result = new Array<Float32Array[]>(prompts.length);
+  for (const i of byPrefix(prompts)) {
+    const joined = await session.measure(['last', prompts[i], layers], PROMPT_COST, async () => {
+      const all = new Float32Array(layers.length * width);
+      (await lastActivations(engine, prompts[i], layers, watch.signal)).forEach((h, k) => all.set(h, k * width));
+      return all;
+    });
+    result[i] = layers.map((_, k) => joined.subarray(k * width, (k + 1) * width));
+  }
+  return result;
+}
+
+/** a_L(x) − a_L(x′), by layer and then by pair. */
+export async function measureDifferences(
+  session: Session,
+  pairs: readonly { positive: Prompt; negative: Prompt }[],
+  layers: readonly number[],
+  tokenize: (prompt: Prompt) => Promise<number[]> = (prompt) => session.tokenize(prompt),
+): Promise<Float32Array[][]> {
+  const prompts: number[][] = [];
+  for (const { positive, negative } of pairs) prompts.push(await tokenize(positive), await tokenize(negative));
+  const activations = await measureActivations(session, prompts, layers);
+  return layers.map((_, k) => pairs.map((_, i) => subtract(activations[2 * i][k], activations[2 * i + 1][k])));
+}
+
+export async function directionFrom(
+  differences: readonly Float32Array[],
+  method: ExtractionMethod,
+): Promise<{ direction: Float32Array; origin: Origin }> {
+  const { findDirection, separability } = await import('../method/direction.js');
+  const direction = findDirection(differences, method);
+  if (!(norm(direction) > 0)) throw new InputError('The two sides of the pairs give the same activations. Make them differ in stance.');
+  return { direction, origin: { method, pairs: differences.length, separability: separability(differences, method) } };
+}
+
+/** Whether held-out pairs are ordered better than chance would manage, by two standard deviations. */
+export const carriesSignal = ({ separability, pairs = 0 }: Origin): boolean =>
+  separability === undefined || separability >= Math.min(0.9, 0.5 + 1 / Math.sqrt(pairs));

@@ -1,0 +1,40 @@
+import type { Engine } from '../engine/engine.js';
+import { type Prompt, tokenizePrompt } from '../engine/prompt.js';
+import type { Progress, Watch } from '../io/progress.js';
+import type { Journal } from './journal.js';
+
+/** What the stages of an extraction or a calibration share: the model, the journal, and one count of progress. */
+export class Session {
+  private done = 0;
+
+  constructor(
+    readonly engine: Engine,
+    private readonly journal: Journal,
+    private readonly stage: Progress['stage'],
+    /** In passes of one short prompt through the whole model. */
+    private readonly total: number,
+    readonly watch: Watch,
+  ) {}
+
+  /** The answer's first token is what steering must reach, so a reasoning model is asked not to think. */
+  async tokenize(prompt: Prompt): Promise<number[]> {
+    return (await tokenizePrompt(this.engine, prompt, { thinking: false })).tokens;
+  }
+
+  async measure(key: unknown, cost: number, make: () => Promise<Float32Array>): Promise<Float32Array> {
+    this.watch.signal?.throwIfAborted();
+    const values = await this.journal.recall(key, make);
+    this.done = Math.min(this.total, this.done + cost);
+    this.watch.onProgress?.({ stage: this.stage, done: this.done, total: this.total });
+    return values;
+  }
+}
+
+/** An order in which prompts that start alike are neighbours, so that each finds its prefix still cached. */
+export function byPrefix(prompts: readonly (readonly number[])[]): number[] {
+  const compare = (a: readonly number[], b: readonly number[]) => {
+    const differs = a.findIndex((token, i) => token !== b[i]);
+    return differs < 0 ? a.length - b.length : a[differs] - (b.at(differs) ?? -1);
+  };
+  return prompts.map((_, i) => i).sort((a, b) => compare(prompts[a], prompts[b]));
+}
