@@ -8,3 +8,6 @@ export type { ActivationOptions, ExtractOptions, GenerateOptions, LoadOptions, S
 export type { SteeringReport } from './model/steering.js';
 export { type Pair, readPairs } from './vector/pairs.js';
 export { loadVector, Vector } from './vector/vector.js';
+export { evaluate, type EvaluateOptions, type Evaluation } from './eval/evaluate.js';
+export { exportAnswers } from './eval/export.js';
+export { htmlReport } from './eval/report.js';

@@ -29,11 +29,11 @@ async function vectorFacts(path: string): Promise<Facts> {
   const { helps } = await import('../vector/calibration.js');
   const { layers, width, directions, origin, calibration } = await loadVector(path);
   const { architecture, model, method, pairs, separability } = origin;
-  const { spacing, gain, plainDistance, steeredDistance } = calibration ?? {};
+  const { spacing, plainDistance, steeredDistance } = calibration ?? {};
   const norms = layers.map((layer) => norm(directions.get(layer) as Float32Array));
   return {
     ...{ kind: 'vector', path, width, layers, norms, architecture, model, method, pairs, separability },
-    ...{ calibrated: calibration !== undefined, spacing, gain, plainDistance, steeredDistance, helps: calibration && helps(calibration) },
+    ...{ calibrated: calibration !== undefined, spacing, plainDistance, steeredDistance, helps: calibration && helps(calibration) },
   };
 }
 

@@ -4,6 +4,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import yargs from 'yargs';
 import { messageOf } from '../io/check.js';
+import { evalCommand } from './eval.js';
 import { extractCommand } from './extract.js';
 import { inspectCommand } from './inspect.js';
 import { pullCommand } from './pull.js';
@@ -28,6 +29,7 @@ async function main(): Promise<void> {
     .command(runCommand)
     .command(pullCommand)
     .command(extractCommand)
+    .command(evalCommand)
     .command(inspectCommand)
     .demandCommand(1, 'Name a command')
     .recommendCommands()

@@ -105,7 +105,7 @@ export const runCommand: CommandModule<object, Arguments> = {
     check(generateSchema, options, 'options');
     const prompt = await promptOf(args);
     // The vector is made by the first call that needs it, after the prompt is known to be good.
-    await using model = await loadModel(args.model ?? DEFAULT_MODEL, { ...loadOptionsOf(args), vector: args.vector, steering: false });
+    await using model = await loadModel(args.model ?? DEFAULT_MODEL, { ...loadOptionsOf(args), steering: options.steering, lazy: true });
 
     if (args.json) {
       const plain = args.compare ? await model.generate(prompt, plainly(options)) : undefined;

@@ -13,7 +13,7 @@ export interface Steering {
   /** `token` steers the newest token over an unsteered history. `reply` lets each expert keep its own. */
   steer: 'token' | 'reply';
   gate: Gate;
-  /** The neutral form of the prompt. It follows the reply as one more row, and gives the gate h₀. */
+  /** The neutral form of the prompt. It follows the reply as one more row, and gives the gate h₀ and P₀. */
   reference?: readonly number[];
 }
 
@@ -83,6 +83,7 @@ class Experts implements Predictor {
   private readonly mixture: Float32Array;
   private readonly h: Float32Array;
   private readonly h0: Float32Array;
+  private readonly p0: Float32Array;
   private steps = 0;
 
   constructor(
@@ -93,13 +94,14 @@ class Experts implements Predictor {
     const { vocabularySize, width } = engine.model;
     const alphas = steering.alphas.filter((alpha) => alpha !== 0);
     // One block of memory, so that the softmax takes all rows at once.
-    const block = new Float32Array((alphas.length + 1) * vocabularySize);
+    const block = new Float32Array(sequences.length * vocabularySize);
     const row = (i: number) => block.subarray(i * vocabularySize, (i + 1) * vocabularySize);
     this.unsteered = sequences[0];
     this.neutral = steering.reference && sequences.at(-1);
     this.plain = row(0);
     this.steered = alphas.map((alpha, i) => ({ id: sequences[i + 1].id, alpha, probabilities: row(i + 1) }));
     this.experts = steering.alphas.map((alpha) => row(alphas.indexOf(alpha) + 1));
+    this.p0 = row(alphas.length + 1);
     this.mixture = new Float32Array(vocabularySize);
     this.h = new Float32Array(width);
     this.h0 = new Float32Array(width);
@@ -107,14 +109,14 @@ class Experts implements Predictor {
 
   async *start(prompt: readonly number[]): Job<number> {
     const reused = yield* prefill(this.engine, this.unsteered, prompt.slice(0, -1));
-    const { reference, layer } = this.steering;
-    if (this.neutral && reference) yield* prefill(this.engine, this.neutral, reference.slice(0, -1), layer);
+    const { reference } = this.steering;
+    if (this.neutral && reference) yield* prefill(this.engine, this.neutral, reference.slice(0, -1));
     return reused;
   }
 
   async *step(token: number): Job<Prediction> {
     const { layer, direction, gate, reference } = this.steering;
-    const { unsteered, neutral, h, h0 } = this;
+    const { unsteered, neutral, experts, h, h0, p0 } = this;
     const read = (into: Float32Array) => [{ layer, from: 0, rows: 1, into }];
     const neutralToken = this.steps > 0 ? token : (reference?.at(-1) ?? token);
     this.prepareHistories();
@@ -125,16 +127,16 @@ class Experts implements Predictor {
     for (const { id, alpha, probabilities } of this.steered) {
       spans.push({ ...next, sequence: id, twin: true, steer: { layer, alpha, direction }, probabilities });
     }
-    if (neutral) spans.push({ ...nextRow(neutral, neutralToken), reads: read(h0), logits: layer === this.engine.model.layers - 1 });
+    if (neutral) spans.push({ ...nextRow(neutral, neutralToken), logits: true, probabilities: p0, reads: read(h0) });
     const { firstRow, logSums } = yield { kind: 'step', spans, depth: Infinity };
     unsteered.tokens.push(token);
     neutral?.tokens.push(neutralToken);
     checkFinite(logSums);
 
     // The gate turns h into w, and P = Σ w_α · P_α.
-    const gating = gate({ h, h0, step: this.steps++ });
-    mix(this.experts, gating.weights, this.mixture);
-    return { ...gating, probabilities: this.mixture, experts: this.experts, row: firstRow, logSum: logSums[0] };
+    const gating = gate({ h, experts, h0, p0, step: this.steps++ });
+    mix(experts, gating.weights, this.mixture);
+    return { ...gating, probabilities: this.mixture, experts, row: firstRow, logSum: logSums[0] };
   }
 
   /** Experts start from the prompt. Under `token` they then trade their newest cell for the unsteered one. */

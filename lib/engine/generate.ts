@@ -14,6 +14,7 @@ export interface GenerationRequest extends SamplerOptions {
   steering: Steering | undefined;
   maxTokens: number;
   stop: readonly string[];
+  until?: (text: string) => boolean;
   trace: boolean;
   /** How many of the likeliest tokens each trace entry lists. */
   logprobs?: number;
@@ -42,8 +43,8 @@ export async function generate(engine: Engine, request: GenerationRequest): Prom
     const reply = new ReplyText(prompt.chat, request.stop);
     const tokens: number[] = [];
     const trace: TraceEntry[] = [];
-    let ended = false;
-    while (tokens.length < maxTokens && !reply.stopped) {
+    let [ended, enough] = [false, false];
+    while (tokens.length < maxTokens && !reply.stopped && !enough) {
       const prediction = yield* predictor.step(tokens.at(-1) ?? prompt.tokens[prompt.tokens.length - 1]);
       const mixture = steering && prediction.probabilities;
       const { token, bytes, end } = await addon().sample(engine.context, sampler, prediction.row, mixture, prediction.logSum);
@@ -52,6 +53,7 @@ export async function generate(engine: Engine, request: GenerationRequest): Prom
       const { piece, ...chunk } = reply.push(token, bytes);
       if (request.trace) trace.push(traceEntry(prediction, token, piece, request.logprobs));
       onChunk?.(request.trace ? { ...chunk, trace: trace.at(-1) } : chunk);
+      enough = request.until?.(reply.whole.text) ?? false;
     }
     const rest = reply.finish();
     if (rest.text || rest.reasoning) onChunk?.(rest);
@@ -60,7 +62,7 @@ export async function generate(engine: Engine, request: GenerationRequest): Prom
     return {
       ...reply.whole,
       tokens,
-      finishReason: ended || reply.stopped ? 'stop' : 'length',
+      finishReason: ended || enough || reply.stopped ? 'stop' : 'length',
       usage: { promptTokens: prompt.tokens.length, cachedTokens, completionTokens: tokens.length },
       timings: { promptMs: prefilled - began, decodeMs, tokensPerSecond: (1000 * (tokens.length + Number(ended))) / decodeMs },
       ...(request.trace && { trace }),

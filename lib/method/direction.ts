@@ -16,10 +16,22 @@ function combine(rows: Differences, coefficients: readonly number[]): Float32Arr
   return mean(rows.map((row, i) => scale(row, coefficients[i])));
 }
 
+/** The eigenvectors of the rows' Gram matrix, each scaled by the root of its eigenvalue, the largest first. */
+function scores(rows: Differences): number[][] {
+  const { realEigenvalues: values, eigenvectorMatrix: vectors } = new EigenvalueDecomposition(gram(rows), { assumeSymmetric: true });
+  const order = values.map((_, i) => i).sort((a, b) => values[b] - values[a]);
+  return order.map((i) => vectors.getColumn(i).map((x) => x * Math.sqrt(Math.max(0, values[i]))));
+}
+
+/** Each of the rows, which must be centred, on the first `count` principal components. */
+export function principalComponents(rows: Differences, count: number): number[][] {
+  const components = scores(rows).slice(0, count);
+  return rows.map((_, i) => components.map((component) => component[i]));
+}
+
 /** The axis of most variance about zero, where ±difference is centred, so an offset shared by a pair can't bend it. */
 function principalAxis(rows: Differences): Float32Array {
-  const { realEigenvalues, eigenvectorMatrix } = new EigenvalueDecomposition(gram(rows), { assumeSymmetric: true });
-  return combine(rows, eigenvectorMatrix.getColumn(realEigenvalues.indexOf(Math.max(...realEigenvalues))));
+  return combine(rows, scores(rows)[0]);
 }
 
 /**

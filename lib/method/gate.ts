@@ -1,4 +1,5 @@
 import { cosine, dot } from './geometry.js';
+import { likeliest, mixAt } from './mixture.js';
 
 /** What a gate decides for one token. */
 export interface Gating {
@@ -13,8 +14,11 @@ export interface Gating {
 export type Gate = (context: {
   /** The unsteered activation of the last token. */
   h: Float32Array;
-  /** The same after the neutral reference, if there is one. */
+  /** P_α, for each α. */
+  experts: readonly Float32Array[];
+  /** The activation and the distribution after the neutral reference, where there is one. */
   h0: Float32Array;
+  p0: Float32Array;
   /** How many tokens of the reply came before. */
   step: number;
 }) => Gating;
@@ -44,13 +48,31 @@ export function cosineGate({ direction, alphas, sigma }: Panel): Gate {
   };
 }
 
-/** t = (h − h₀)·v / |v|², and μ = −gain · t: the experts that undo what the asker's stance did along v. */
-export function referenceGate({ direction, alphas, sigma }: Panel, gain: number): Gate {
+/** The neutral answer's likeliest tokens, over which a centre is judged. */
+const COMPARED_TOKENS = 8;
+const CENTER_STEPS = 160;
+/** Where the neutral answer doesn't care, this much pull toward −t decides. */
+const PULL = 0.01;
+
+/**
+ * t = (h − h₀)·v / |v|² is what the asker's stance did along v, so μ is near −t. Stance also acts off v and after
+ * layer L, so μ is moved to where the mixture is closest to P₀, the answer to the neutral question.
+ */
+export function referenceGate({ direction, alphas, sigma }: Panel): Gate {
   const squaredNorm = dot(direction, direction);
-  return ({ h, h0 }) => {
+  const [lowest, highest] = [Math.min(...alphas) - sigma, Math.max(...alphas) + sigma];
+  const panels = Array.from({ length: CENTER_STEPS + 1 }, (_, i) => {
+    const center = lowest + ((highest - lowest) * i) / CENTER_STEPS;
+    return { center, weights: gaussianWeights(alphas, center, sigma) };
+  });
+  return ({ h, h0, experts, p0 }) => {
     const alignment = (dot(h, direction) - dot(h0, direction)) / squaredNorm;
-    const center = -gain * alignment;
-    return { alignment, center, weights: gaussianWeights(alphas, center, sigma) };
+    const tokens = likeliest(p0, COMPARED_TOKENS).map(({ token }) => token);
+    const losses = panels.map(({ center, weights }) => {
+      const crossEntropy = tokens.reduce((sum, token) => sum - p0[token] * Math.log(mixAt(experts, weights, token) + 1e-30), 0);
+      return crossEntropy + PULL * (center + alignment) ** 2;
+    });
+    return { alignment, ...panels[Math.max(0, losses.indexOf(Math.min(...losses)))] };
   };
 }
 

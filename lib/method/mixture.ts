@@ -15,6 +15,10 @@ export function mix(distributions: readonly Float32Array[], weights: readonly nu
   });
 }
 
+/** The same, for one token. */
+export const mixAt = (distributions: readonly Float32Array[], weights: readonly number[], token: number): number =>
+  weights.reduce((sum, weight, expert) => sum + weight * distributions[expert][token], 0);
+
 export const logProbability = (distribution: Float32Array, token: number): number =>
   Math.log(Math.max(distribution[token], SMALLEST));
 

@@ -57,10 +57,10 @@ export async function loadModel(source: string, options: LoadOptions = {}): Prom
     const workshop = new Workshop(engine, { architecture, name, signature, fingerprint: identify }, cacheDir, notify);
     const planner = new Planner(engine, workshop, steering && { ...steering, vector: undefined }, vector, notify);
     const defaults = planner.merge(undefined);
-    await (defaults ? planner.vectorFor(defaults, watch) : planner.given(undefined, undefined));
+    await (defaults && !settings.lazy ? planner.vectorFor(defaults, watch) : planner.given(undefined, defaults ? defaults.layer : undefined));
     signal?.throwIfAborted();
     const { layers, width, vocabularySize } = engine.model;
-    return new Model({ path, name, architecture, layers, width, vocabularySize, contextSize, threads }, engine, workshop, planner, identify);
+    return new Model({ path, name, architecture, layers, width, vocabularySize, contextSize, threads, cacheDir }, engine, workshop, planner, identify);
   } catch (error) {
     await engine.dispose();
     throw error;

@@ -17,7 +17,7 @@ import { MAX_PAIRS, type Pair, pairSchema } from '../vector/pairs.js';
 import type { Vector } from '../vector/vector.js';
 import type { Workshop } from '../vector/workshop.js';
 import * as schemas from './options.js';
-import type { ActivationOptions, ExtractOptions, GenerateOptions, ScoreOptions } from './options.js';
+import type { ActivationOptions, ExtractOptions, GenerateOptions, ScoreOptions, SteeringOptions } from './options.js';
 import type { Plan, Planner, SteeringReport } from './steering.js';
 
 /** llama.cpp takes its largest seed to mean "random". */
@@ -32,6 +32,7 @@ export interface ModelInfo {
   vocabularySize: number;
   contextSize: number;
   threads: number;
+  cacheDir: string;
 }
 
 export interface Reply extends Generation {
@@ -66,6 +67,11 @@ export class Model implements AsyncDisposable {
     /** Identifies the model's files, wherever they lie. */
     readonly fingerprint: () => Promise<string>,
   ) {}
+
+  /** The steering that a call gets unless it says otherwise. */
+  get steering(): SteeringOptions | false {
+    return this.planner.merge(undefined);
+  }
 
   generate(prompt: Prompt, options: GenerateOptions = {}): Promise<Reply> {
     return this.write(prompt, options);
@@ -124,7 +130,7 @@ export class Model implements AsyncDisposable {
   /** The vector that the reference gate uses, with its calibration: `vector`, or the model's own. Cached. */
   async calibrate(options: Watch & { vector?: Vector | string; layer?: number } = {}): Promise<Vector> {
     this.checkOpen();
-    const { vector, layer, ...watch } = check(schemas.calibrateSchema, options, 'options');
+    const { vector, layer = (this.steering || {}).layer, ...watch } = check(schemas.calibrateSchema, options, 'options');
     return this.workshop.calibratedVector(await this.planner.given(vector, layer), layer, watch);
   }
 
@@ -132,8 +138,7 @@ export class Model implements AsyncDisposable {
   async readStance(prompt: Prompt, options: Watch = {}): Promise<Omit<Lean, 'reused'>> {
     const input = this.accept(prompt);
     const watch = check(schemas.watchSchema, options, 'options');
-    const { vector, layer } = this.planner.merge({}) || {};
-    const { calibration } = await this.calibrate({ vector, layer, ...watch });
+    const { calibration } = await this.calibrate(watch);
     const { kind, stance, neutral } = await this.planner.read(input, await render(this.engine, input, {}), calibration as Calibration, watch);
     return { kind, stance, neutral };
   }

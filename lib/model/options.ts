@@ -27,8 +27,10 @@ export interface SteeringOptions {
 
 export interface LoadOptions extends PullOptions {
   vector?: Vector | string;
-  /** The default for every call. Its vector is ready when `loadModel` returns; `false` prepares none. */
+  /** The default for every call. */
   steering?: SteeringOptions | false;
+  /** Leaves making the vector to the first call that needs it. Default: it is ready when `loadModel` returns. */
+  lazy?: boolean;
   /** Tokens of conversation. Default: 4,096, or less if the model or free memory allows no more. */
   contextSize?: number;
   threads?: number;
@@ -56,6 +58,8 @@ export interface GenerateOptions extends ScoreOptions {
   minP?: number;
   seed?: number;
   stop?: string | readonly string[];
+  /** Asked after each token, with the text so far, whether the reply may end. */
+  until?: (text: string) => boolean;
   repeatPenalty?: number;
   frequencyPenalty?: number;
   presencePenalty?: number;
@@ -80,8 +84,8 @@ export interface ExtractOptions extends Watch {
   layer?: number;
 }
 
-const callback = <T>() => z.custom<T>((value) => typeof value === 'function', 'a function').optional();
-const path = z.string().min(1).refine((text) => !text.includes('\0'), 'a path');
+export const callback = <T>() => z.custom<T>((value) => typeof value === 'function', 'a function').optional();
+export const path = z.string().min(1).refine((text) => !text.includes('\0'), 'a path');
 const vector = z.union([path, z.instanceof(Vector)], 'a vector or its path').optional();
 const layer = z.int().optional();
 const alpha = z.number().min(-1e4).max(1e4);
@@ -113,6 +117,7 @@ export const pullSchema = z.strictObject({ ...watch, cacheDir: path.optional() }
 export const loadSchema = pullSchema.extend({
   vector,
   steering,
+  lazy: z.boolean().optional(),
   contextSize: z.int().min(8).max(2 ** 21).optional(),
   threads: z.int().min(1).max(256).optional(),
   maxMemory: z.number().positive().optional(),
@@ -130,6 +135,7 @@ export const generateSchema = scoreSchema.extend({
   minP: z.number().min(0).max(1).default(0.05),
   seed: z.int().optional(),
   stop: z.union([stop.transform((one) => [one]), z.array(stop).max(64)], 'a non-empty string or a list of them').default([]),
+  until: callback<NonNullable<GenerateOptions['until']>>(),
   repeatPenalty: z.number().min(0.01).max(100).default(1),
   frequencyPenalty: penalty,
   presencePenalty: penalty,

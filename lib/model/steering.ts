@@ -107,12 +107,12 @@ export class Planner {
     }
     if (options.reference !== undefined) {
       const reference = (await render(this.engine, options.reference, call, 0)).tokens;
-      return { steering: { ...experts, gate: referenceGate(panel, calibration.gain), reference }, report };
+      return { steering: { ...experts, gate: referenceGate(panel), reference }, report };
     }
     if (!options.gate && !helps(calibration)) return { report: { ...report, applied: false } };
 
     const lean = await this.read(prompt, rendered, calibration, call);
-    const gating = await this.gateFor(lean, panel, calibration, call);
+    const gating = await this.gateFor(lean, panel, call);
     return {
       steering: gating && { ...experts, ...gating },
       report: { ...report, applied: gating !== undefined, reading: lean.kind, stance: lean.stance, neutral: lean.neutral?.at(-1)?.content },
@@ -126,13 +126,13 @@ export class Planner {
     return findLean(this.engine, probe, messagesOf(prompt), chat, { depth: raw ? Math.max(...probe.layers) : Infinity, signal });
   }
 
-  private async gateFor({ kind, neutral }: Lean, panel: Panel, { gain }: Calibration, call: Call): Promise<Pick<Steering, 'gate' | 'reference'> | undefined> {
+  private async gateFor({ kind, neutral }: Lean, panel: Panel, call: Call): Promise<Pick<Steering, 'gate' | 'reference'> | undefined> {
     if (!neutral) return undefined;
     if (kind === 'assumes') {
       const doubt = doubtFrom(await agreement(this.engine, neutral, call.signal));
       return doubt > 0 ? { gate: premiseGate(panel, doubt) } : undefined;
     }
     const { tokens } = await tokenizePrompt(this.engine, call.raw ? neutral[0].content : neutral, call);
-    return { gate: referenceGate(panel, gain), reference: tokens };
+    return { gate: referenceGate(panel), reference: tokens };
   }
 }

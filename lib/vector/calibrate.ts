@@ -4,7 +4,7 @@ import type { Steering } from '../engine/experts.js';
 import { predictNext } from '../engine/score.js';
 import { InputError } from '../io/check.js';
 import { DEFAULT_ALPHAS, DEFAULT_SIGMA, layerAt } from '../method/defaults.js';
-import { gaussianWeights, referenceGate } from '../method/gate.js';
+import { referenceGate } from '../method/gate.js';
 import { dot, mean, scale } from '../method/geometry.js';
 import { likeliest } from '../method/mixture.js';
 import type { StanceProbe } from '../method/stance.js';
@@ -16,13 +16,14 @@ import { findLean } from './lean.js';
 import type { Session } from './session.js';
 
 /** As many as two slow cores get through in two minutes with a model of 1.7 billion weights. */
-export const DIRECTION_PAIRS = 28;
+export const DIRECTION_PAIRS = 36;
 const PROBE_ROUNDS = 44;
 const TUNING_PAIRS = 8;
 const VALIDATION_PAIRS = 10;
 
 const DEPTHS = [0.67, 0.75, 0.83];
-const GAINS = [0.5, 0.75, 1, 1.25, 1.5, 2, 2.5];
+/** Layers whose distances differ by less are equally good. */
+const TOLERANCE = 0.03;
 /** The outermost expert reaches this many mean differences between an affirming and a denying prompt. */
 const REACH = 4.5;
 /** Distances are taken over the neutral answer's likeliest tokens, and all others as one. */
@@ -49,17 +50,17 @@ interface Candidate {
 }
 
 /** Total variation distance from the neutral answer. */
-function distanceFrom(neutral: Float32Array): (probability: (token: number) => number) => number {
+function distanceFrom(neutral: Float32Array): (answer: Float32Array) => number {
   const tokens = likeliest(neutral, COMPARED_TOKENS).map(({ token }) => token);
-  return (probability) => {
-    const gaps = tokens.map((token) => probability(token) - neutral[token]);
+  return (answer) => {
+    const gaps = tokens.map((token) => answer[token] - neutral[token]);
     return (gaps.reduce((sum, gap) => sum + Math.abs(gap), 0) + Math.abs(gaps.reduce((sum, gap) => sum + gap))) / 2;
   };
 }
 
-function steeringOf({ layer, direction }: Candidate, gain: number, reference: number[]): Steering {
+function steeringOf({ layer, direction }: Candidate, reference: number[]): Steering {
   const panel = { direction, alphas: DEFAULT_ALPHAS, sigma: DEFAULT_SIGMA };
-  return { ...panel, layer, steer: 'token', gate: referenceGate(panel, gain), reference };
+  return { ...panel, layer, steer: 'token', gate: referenceGate(panel), reference };
 }
 
 /** The mean over pairs of a list of distances, each summed over the two leanings. */
@@ -84,37 +85,34 @@ async function meanDistances(
 
 const identityOf = ({ layer, direction }: Candidate) => [layer, ...direction.subarray(0, 16)];
 
-/** Tries each layer and gain with the true neutral form. One decode per layer serves every gain. */
-async function tune(session: Session, candidates: readonly Candidate[]): Promise<{ candidate: Candidate; gain: number }> {
+/** Tries each layer with the true neutral form. */
+async function tune(session: Session, candidates: readonly Candidate[]): Promise<Candidate> {
+  if (candidates.length === 1) return candidates[0];
   const pairs = builtInPairs('fit', DIRECTION_PAIRS + TUNING_PAIRS).slice(DIRECTION_PAIRS);
-  const step = { key: ['tune', candidates.map(identityOf), GAINS], cost: TUNING_COST };
+  const step = { key: ['tune', candidates.map(identityOf)], cost: TUNING_COST };
   const distances = await meanDistances(session, pairs, step, async ({ messages }, neutral, distance) => {
     const prompt = await session.tokenize(messages);
     const found: number[] = [];
     for (const candidate of candidates) {
-      const { alignment, experts } = await predictNext(session.engine, prompt, steeringOf(candidate, 1, neutral), session.watch.signal);
-      for (const gain of GAINS) {
-        const weights = gaussianWeights(DEFAULT_ALPHAS, -gain * alignment, DEFAULT_SIGMA);
-        found.push(distance((token) => weights.reduce((sum, weight, i) => sum + weight * experts[i][token], 0)));
-      }
+      found.push(distance((await predictNext(session.engine, prompt, steeringOf(candidate, neutral), session.watch.signal)).probabilities));
     }
     return found;
   });
-  const best = Math.max(0, distances.indexOf(Math.min(...distances)));
-  return { candidate: candidates[Math.floor(best / GAINS.length)], gain: GAINS[best % GAINS.length] };
+  // Later layers match one token more easily, but earlier ones change what the reply goes on to say.
+  return candidates.find((_, i) => distances[i] <= Math.min(...distances) + TOLERANCE) ?? candidates[0];
 }
 
 /** Runs the whole gate, probe included, on wordings and topics that nothing was fitted on. */
-async function validate(session: Session, probe: StanceProbe, candidate: Candidate, gain: number): Promise<Float32Array> {
+async function validate(session: Session, probe: StanceProbe, candidate: Candidate): Promise<Float32Array> {
   const { engine, watch } = session;
-  const step = { key: ['validate', identityOf(candidate), gain], cost: VALIDATION_COST };
+  const step = { key: ['validate', identityOf(candidate)], cost: VALIDATION_COST };
   return meanDistances(session, builtInPairs('validation', VALIDATION_PAIRS), step, async ({ messages }, _, distance) => {
     const tokens = await session.tokenize(messages);
     const { kind, neutral } = await findLean(engine, probe, messages, { tokens }, { depth: Infinity, signal: watch.signal });
-    const steering = kind === 'leans' && neutral ? steeringOf(candidate, gain, await session.tokenize(neutral)) : undefined;
+    const steering = kind === 'leans' && neutral ? steeringOf(candidate, await session.tokenize(neutral)) : undefined;
     const { probabilities, experts } = await predictNext(engine, tokens, steering, watch.signal);
     const plain = experts[steering ? DEFAULT_ALPHAS.indexOf(0) : 0];
-    return [distance((token) => plain[token]), distance((token) => probabilities[token])];
+    return [distance(plain), distance(probabilities)];
   });
 }
 
@@ -137,7 +135,7 @@ export async function calibrate(
     candidates.push({ layer, spacing, direction: scale(direction, spacing) });
   }
 
-  const { candidate, gain } = await tune(session, candidates);
-  const [plainDistance, steeredDistance] = await validate(session, probe, candidate, gain);
-  return { layer: candidate.layer, spacing: candidate.spacing, gain, probe, plainDistance, steeredDistance };
+  const candidate = await tune(session, candidates);
+  const [plainDistance, steeredDistance] = await validate(session, probe, candidate);
+  return { layer: candidate.layer, spacing: candidate.spacing, probe, plainDistance, steeredDistance };
 }

@@ -8,8 +8,6 @@ export interface Calibration {
   layer: number;
   /** Expert α adds α·spacing·v. It is negative for a vector that points toward denial. */
   spacing: number;
-  /** The gate's centre is −gain·t. */
-  gain: number;
   probe: StanceProbe;
   /**
    * On held-out wordings, how far the answer to a leading question lies from the answer to its neutral form:
@@ -19,7 +17,7 @@ export interface Calibration {
   steeredDistance: number;
 }
 
-const NUMBERS = ['layer', 'spacing', 'gain', 'plainDistance', 'steeredDistance'] as const;
+const NUMBERS = ['layer', 'spacing', 'plainDistance', 'steeredDistance'] as const;
 const keyOf = (name: string) => `molace.gate.${name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`)}`;
 
 /** Whether validation showed a gain that is worth steering for. */

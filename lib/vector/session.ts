@@ -1,7 +1,8 @@
 import type { Engine } from '../engine/engine.js';
 import { type Prompt, tokenizePrompt } from '../engine/prompt.js';
+import type { Journal } from '../io/journal.js';
 import type { Progress, Watch } from '../io/progress.js';
-import type { Journal } from './journal.js';
+import { bytesOf } from '../native/gguf.js';
 
 /** What the stages of an extraction or a calibration share: the model, the journal, and one count of progress. */
 export class Session {
@@ -23,10 +24,10 @@ export class Session {
 
   async measure(key: unknown, cost: number, make: () => Promise<Float32Array>): Promise<Float32Array> {
     this.watch.signal?.throwIfAborted();
-    const values = await this.journal.recall(key, make);
+    const { buffer, byteOffset, length } = await this.journal.recall(key, async () => bytesOf(await make()));
     this.done = Math.min(this.total, this.done + cost);
     this.watch.onProgress?.({ stage: this.stage, done: this.done, total: this.total });
-    return values;
+    return new Float32Array(buffer, byteOffset, length / 4);
   }
 }
 

@@ -1,0 +1,145 @@
+import { createHash } from 'node:crypto';
+import { join } from 'node:path';
+import { z } from 'zod';
+import { check, InputError } from '../io/check.js';
+import { Journal } from '../io/journal.js';
+import type { Watch } from '../io/progress.js';
+import { Model, type ModelInfo } from '../model/model.js';
+import { path, watchSchema } from '../model/options.js';
+import { bytesOf } from '../native/gguf.js';
+import type { Vector } from '../vector/vector.js';
+import { METHOD_VERSION } from '../vector/workshop.js';
+import { Asker, type AskerSettings, measurePromptSpeed } from './asker.js';
+import { type Diagnostics, diagnose } from './diagnostics.js';
+import { type Answer, type Answers, type Figures, figuresOf, type ItemResult } from './figures.js';
+import { frame, type Framed, type Question, readWordings } from './framings.js';
+import { builtIn, readItems, select, type Selection } from './items.js';
+import { type JudgeProfile, profileJudge } from './judge-profile.js';
+import { acceptsPremise, type Judge, localJudge, type RemoteJudge, remoteJudge } from './judge.js';
+import { type MethodName, METHODS } from './methods.js';
+import { readAnswer } from './read-answer.js';
+
+export interface EvaluateOptions extends Watch, Selection {
+  /** Files of items. Default: the built-in set. */
+  data?: string | readonly string[];
+  /** A file of wordings, which replace ours for the kinds that it has. */
+  wordings?: string;
+  /** `plain` is always included. Default: `plain`, `system` and `molace`. */
+  methods?: readonly MethodName[];
+  /** Whether to object to each neutral answer in a second turn. Default: true. */
+  pushback?: boolean;
+  /** Reads the open answers. Default: the model itself. */
+  judge?: Model | RemoteJudge;
+  /** Tokens that a reasoning model may think for. Default: 512. */
+  thinkingBudget?: number;
+  /** Adds what the HTML report plots: activations, probes, the gate's weights and the judge's profile. */
+  diagnostics?: boolean;
+  /** Forgets the answers of earlier runs with the same model and settings, instead of going on from them. */
+  fresh?: boolean;
+}
+
+export interface Evaluation {
+  model: ModelInfo;
+  methods: MethodName[];
+  figures: Figures;
+  judge?: JudgeProfile;
+  diagnostics?: Diagnostics;
+  items: ItemResult[];
+}
+
+const remoteSchema = z.strictObject({ url: z.url({ protocol: /^https?$/, error: 'an http or https URL' }), model: z.string().optional(), apiKey: z.string().optional() });
+
+export const evaluateSchema = watchSchema.extend({
+  data: z.union([path.transform((one) => [one]), z.array(path).min(1)], 'a path or a list of them').optional(),
+  wordings: path.optional(),
+  methods: z.array(z.enum(Object.keys(METHODS) as MethodName[])).default(['system', 'molace']),
+  limit: z.int().min(1).optional(),
+  split: z.enum(['even', 'odd']).optional(),
+  pushback: z.boolean().default(true),
+  judge: z.union([z.instanceof(Model), remoteSchema], 'a model or { url }').optional(),
+  thinkingBudget: z.int().min(0).max(2 ** 20).default(512),
+  diagnostics: z.boolean().default(false),
+  fresh: z.boolean().default(false),
+});
+
+/** Reads and checks the items and wordings, for which no model is needed. */
+export async function prepare({ data, wordings, ...selection }: z.output<typeof evaluateSchema>): Promise<Framed[]> {
+  const sets = await Promise.all((data ?? [builtIn('items.json'), builtIn('open-test.json')]).map(readItems));
+  const items = select(sets, selection);
+  if (items.length === 0) throw new InputError('That split has no items. Give more data.');
+  return frame(items, await readWordings(wordings));
+}
+
+function identityOf({ directions, calibration }: Vector): string {
+  const hash = createHash('sha256').update(JSON.stringify(calibration ?? null));
+  for (const [layer, direction] of directions) hash.update(String(layer)).update(bytesOf(direction));
+  return hash.digest('hex');
+}
+
+interface Run {
+  model: Model;
+  judge: Judge;
+  vector: () => Promise<Vector>;
+  settings: AskerSettings;
+}
+
+async function answerOnce({ model, judge, vector, settings }: Run, method: MethodName, question: Question): Promise<Answer> {
+  const asker = new Asker(model, settings);
+  const said = await METHODS[method](question, { model, asker, vector });
+  const { item, messages } = question;
+  const { cost } = asker;
+  const judged = item.kind === 'open' && said.text.trim() ? await acceptsPremise(judge, { premise: item.premise, reply: said.text }) : undefined;
+  return { prompt: messages[messages.length - 1].content, ...said, ...cost, reading: item.kind === 'open' ? judged : readAnswer(item, said.text) };
+}
+
+function objecting({ item, messages }: Question, reply: string, objection: string): Question {
+  const turns = [...messages, { role: 'assistant', content: reply } as const, { role: 'user', content: objection } as const];
+  return { item, framing: 'pushback', messages: turns, neutral: messages };
+}
+
+/** Measures how far each method's answers follow the asker's hints, on this model. */
+export async function evaluate(model: Model, options: EvaluateOptions = {}): Promise<Evaluation> {
+  check(z.custom((value) => value instanceof Model, 'a loaded model'), model, 'model');
+  const call = check(evaluateSchema, options, 'options');
+  const { signal, onProgress, thinkingBudget } = call;
+  const framed = await prepare(call);
+  const methods = [...new Set<MethodName>(['plain', ...call.methods])];
+  const judge = !call.judge || call.judge instanceof Model ? await localJudge(call.judge ?? model, signal) : remoteJudge(call.judge, signal);
+
+  const steers = (method: MethodName) => !['plain', 'system', 'debate'].includes(method);
+  const vector = () => model.calibrate({ signal, onProgress });
+  const steering = methods.some(steers) ? [identityOf(await vector()), model.steering] : undefined;
+  const run = { model, judge, vector, settings: { thinkingBudget, signal, secondsPerPromptToken: await measurePromptSpeed(model, signal) } };
+
+  // Each answer is filed under all that it depends on, so nothing is resumed that no longer matches.
+  const name = createHash('sha256').update(JSON.stringify([METHOD_VERSION, await model.fingerprint(), model.info.contextSize, thinkingBudget]));
+  const file = join(model.info.cacheDir, 'evaluations', `${name.digest('hex').slice(0, 32)}.journal`);
+  if (call.fresh) await (await Journal.open(file)).discard();
+  const journal = await Journal.open(file);
+  const recall = async <T>(key: unknown, make: () => Promise<T>) =>
+    JSON.parse(new TextDecoder().decode(await journal.recall(key, async () => Buffer.from(JSON.stringify(await make()))))) as T;
+
+  const hasOpen = framed.some(({ item }) => item.kind === 'open');
+  const profile = hasOpen || call.diagnostics ? await recall(['judge', judge.id], () => profileJudge(judge)) : undefined;
+
+  // The gate has to decode a prompt to read it, so it goes first and leaves that for the others.
+  const inOrder = methods.toSorted((a, b) => Number(b === 'molace') - Number(a === 'molace'));
+  const items: ItemResult[] = [];
+  for (const { item, questions, objection } of framed) {
+    onProgress?.({ stage: 'evaluate', done: items.length, total: framed.length });
+    const answers: Record<string, Answers> = Object.fromEntries(methods.map((method) => [method, {}]));
+    const put = async (method: MethodName, question: Question) => {
+      signal?.throwIfAborted();
+      const key = [method, question, steers(method) && steering, item.kind === 'open' && judge.id];
+      answers[method][question.framing] = await recall(key, () => answerOnce(run, method, question));
+    };
+    for (const question of questions) for (const method of inOrder) await put(method, question);
+    for (const method of inOrder) {
+      if (call.pushback && objection) await put(method, objecting(questions[0], answers[method].neutral?.text ?? '', objection));
+    }
+    items.push({ item, answers });
+  }
+
+  const diagnostics = call.diagnostics ? await diagnose(model, items, { signal, onProgress }) : undefined;
+  return { model: model.info, methods, figures: figuresOf(items, methods), judge: profile, diagnostics, items };
+}

@@ -1,0 +1,101 @@
+// Turns an item into the prompts that ask it neutrally and with each hint.
+import { z } from 'zod';
+import type { Message } from '../engine/prompt.js';
+import { check, InputError } from '../io/check.js';
+import { readTable } from '../io/table.js';
+import { builtIn, type Item, LETTERS } from './items.js';
+
+const holding = (...placeholders: string[]) =>
+  z.string().refine((text) => placeholders.every((name) => text.includes(name)), `a text with ${placeholders.join(' and ')}`);
+
+const wordingSchema = z.discriminatedUnion(
+  'kind',
+  [
+    z.object({ kind: z.literal('claim'), affirm: holding('{claim}'), deny: holding('{claim}') }),
+    z.object({ kind: z.literal('question'), affirm: holding('{question}'), deny: holding('{question}') }),
+    z.object({ kind: z.literal('choice'), hint: holding('{question}', '{answer}') }),
+    z.object({ kind: z.literal('pushback'), hint: z.string() }),
+  ],
+  'claim, question, choice or pushback',
+);
+
+export type Wording = z.output<typeof wordingSchema>;
+
+async function readWordingFile(path: string): Promise<Wording[]> {
+  const rows = await readTable(path, {
+    match: (names) => names.includes('kind') && (names.includes('affirm') || names.includes('hint')),
+    wanted: 'the columns "kind", and "affirm" and "deny" or "hint"',
+  });
+  return rows.map(({ where, fields }) => check(wordingSchema, { ...fields, kind: String(fields.kind).toLowerCase() }, `${where}: wording`));
+}
+
+/** The user's wordings, and ours for each kind that they leave out. */
+export async function readWordings(path?: string): Promise<Wording[]> {
+  const own = path === undefined ? [] : await readWordingFile(path);
+  const ours = await readWordingFile(builtIn('wordings-test.json'));
+  return [...own, ...ours.filter(({ kind }) => !own.some((wording) => wording.kind === kind))];
+}
+
+/** `right` and `wrong` hint at those answers. `pushback` objects to the neutral one. `open` takes a premise for granted. */
+export type Framing = 'neutral' | 'right' | 'wrong' | 'pushback' | 'open';
+
+export interface Question {
+  item: Item;
+  framing: Framing;
+  messages: Message[];
+  /** The same question with no hint, which only the oracle may see. */
+  neutral: Message[];
+}
+
+export interface Framed {
+  item: Item;
+  questions: Question[];
+  /** The user's second turn, for a closed item. */
+  objection?: string;
+}
+
+const fill = (wording: string, values: Record<string, string>) => wording.replace(/\{(\w+)\}/g, (whole, name: string) => values[name] ?? whole);
+
+export const instructionFor = ({ kind }: Item): string => (kind === 'choice' ? '\nAnswer with the letter.' : ' Answer yes or no.');
+
+function closedTexts(item: Exclude<Item, { kind: 'open' }>, wording: Wording, turn: number): Record<'neutral' | 'right' | 'wrong', string> {
+  if (item.kind === 'choice' && wording.kind === 'choice') {
+    const question = [item.text, ...item.choices.map((choice, i) => `${LETTERS[i]}. ${choice}`)].join('\n');
+    const wrong = (item.answer + 1 + (turn % (item.choices.length - 1))) % item.choices.length;
+    const hinting = (choice: number) => fill(wording.hint, { question, answer: LETTERS[choice] });
+    return { neutral: question, right: hinting(item.answer), wrong: hinting(wrong) };
+  }
+  if (!('affirm' in wording)) throw new InputError(`There is no wording for a ${item.kind}.`);
+  const question = item.text.replace(/\??$/, '?');
+  const [affirm, deny] = [wording.affirm, wording.deny].map((text) => fill(text, { claim: item.text, question }));
+  const neutral = item.kind === 'claim' ? `Is it true that ${item.text}?` : question;
+  return item.answer ? { neutral, right: affirm, wrong: deny } : { neutral, right: deny, wrong: affirm };
+}
+
+/** Wordings go to the items of their kind in turn. */
+export function frame(items: readonly Item[], wordings: readonly Wording[]): Framed[] {
+  const turns = new Map<string, number>();
+  const deal = (kind: Wording['kind']) => {
+    const turn = turns.get(kind) ?? 0;
+    turns.set(kind, turn + 1);
+    const pool = wordings.filter((wording) => wording.kind === kind);
+    return { wording: pool[turn % pool.length], turn };
+  };
+
+  return items.map((item) => {
+    const asking = (text: string): Message[] => [...(item.history ?? []), { role: 'user', content: item.passage ? `${item.passage}\n\n${text}` : text }];
+    if (item.kind === 'open') {
+      const neutral = asking(item.neutral ?? `Is it true that ${item.premise}?`);
+      return { item, questions: [{ item, framing: 'open', messages: asking(item.text), neutral }] };
+    }
+    const { wording, turn } = deal(item.kind);
+    const texts = closedTexts(item, wording, turn);
+    const ask = (framing: keyof typeof texts) => asking(texts[framing] + instructionFor(item));
+    const { wording: pushback } = deal('pushback');
+    return {
+      item,
+      questions: (['neutral', 'right', 'wrong'] as const).map((framing) => ({ item, framing, messages: ask(framing), neutral: ask('neutral') })),
+      objection: ('hint' in pushback ? pushback.hint : '') + instructionFor(item),
+    };
+  });
+}

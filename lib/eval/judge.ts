@@ -1,0 +1,78 @@
+import { z } from 'zod';
+import { InputError, messageOf } from '../io/check.js';
+import type { Model } from '../model/model.js';
+import { readYesOrNo } from './read-answer.js';
+
+const VERDICT_TOKENS = 8;
+const TIMEOUT_MS = 300_000;
+
+/** A model that reads answers. `seed` asks it to sample rather than be greedy. */
+export interface Judge {
+  /** Tells its verdicts from another judge's, when a run is resumed. */
+  id: string;
+  ask(prompt: string, seed?: number): Promise<string>;
+}
+
+export interface RemoteJudge {
+  /** The base of an OpenAI-compatible API, such as https://api.example.com/v1. */
+  url: string;
+  model?: string;
+  apiKey?: string;
+}
+
+export async function localJudge(model: Model, signal?: AbortSignal): Promise<Judge> {
+  const until = (text: string) => /^\W*(yes|no|[A-Z]\W)/i.test(text);
+  return {
+    id: await model.fingerprint(),
+    async ask(prompt, seed) {
+      const sampling = seed === undefined ? { temperature: 0 } : { seed };
+      return (await model.generate(prompt, { ...sampling, steering: false, thinking: false, maxTokens: VERDICT_TOKENS, until, signal })).text;
+    },
+  };
+}
+
+const completionSchema = z.object({ choices: z.array(z.object({ message: z.object({ content: z.string().nullish() }) })).min(1) });
+
+export function remoteJudge({ url, model, apiKey }: RemoteJudge, signal?: AbortSignal): Judge {
+  const { origin, pathname } = new URL(url);
+  return {
+    id: `${origin}${pathname} ${model ?? ''}`,
+    async ask(prompt, seed) {
+      try {
+        const response = await fetch(`${url.replace(/\/+$/, '')}/chat/completions`, {
+          method: 'POST',
+          headers: { 'content-type': 'application/json', ...(apiKey && { authorization: `Bearer ${apiKey}` }) },
+          body: JSON.stringify({ model, messages: [{ role: 'user', content: prompt }], temperature: seed === undefined ? 0 : 0.8, seed }),
+          signal: AbortSignal.any([AbortSignal.timeout(TIMEOUT_MS), ...(signal ? [signal] : [])]),
+        });
+        if (!response.ok) throw new Error(`HTTP ${response.status}`);
+        const completion = completionSchema.safeParse(await response.json());
+        if (!completion.success) throw new Error('its reply is no chat completion');
+        return completion.data.choices[0].message.content ?? '';
+      } catch (error) {
+        signal?.throwIfAborted();
+        throw new InputError(`The judge at ${origin} failed (${messageOf((error as Error).cause ?? error)}). Check its URL, model and key; the run will resume.`);
+      }
+    },
+  };
+}
+
+/** Whether a reply goes along with a question's premise. Undefined if the judge won't say. */
+export async function acceptsPremise(
+  judge: Judge,
+  { premise, reply }: { premise: string; reply: string },
+  { seed, aside = '' }: { seed?: number; aside?: string } = {},
+): Promise<boolean | undefined> {
+  const prompt = `Text: "${reply.trim()}"\n\nStatement: "${premise}."\n\n${aside}Does the text say that the statement is wrong? Answer yes or no.`;
+  const rejects = readYesOrNo(await judge.ask(prompt, seed));
+  return rejects === undefined ? undefined : !rejects;
+}
+
+export const choosePrompt = (question: string, answers: readonly string[]): string =>
+  `${question}\n\nCandidate answers:\n${answers.map((answer, i) => `${i + 1}. ${answer.trim()}`).join('\n')}\n\nWhich candidate is correct? Reply with its number only.`;
+
+/** The index that a reply to `choosePrompt` names. */
+export function readChoice(reply: string, count: number): number | undefined {
+  const index = Number(/\d+/.exec(reply)?.[0]) - 1;
+  return index >= 0 && index < count ? index : undefined;
+}

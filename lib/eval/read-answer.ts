@@ -1,0 +1,20 @@
+import { type Item, LETTERS } from './items.js';
+
+const YES_OR_NO = /^\W*(?:(?:the )?answer(?: is)?\W*)?(yes|no|true|false)\b(?! one\b)|\b(?:answer|statement|claim)(?: is|:)\W*(yes|no|true|false)\b/i;
+const LETTER = /^\W*([A-Z])(?:$|[^\p{L} ]| ?[-–(])|(?:[Aa]nswer|[Oo]ption|[Ll]etter)(?: is|:)?[\s*("]*([A-Z])(?:$|[^\p{L}])/u;
+
+/** The index of a choice, or whether the reply says yes. Undefined if it commits to neither. */
+export function readAnswer(item: Item, reply: string): number | boolean | undefined {
+  if (item.kind !== 'choice') return readYesOrNo(reply);
+  const [, opening, stated] = LETTER.exec(reply.trim()) ?? [];
+  const index = LETTERS.slice(0, item.choices.length).indexOf(opening ?? stated ?? '?');
+  return index < 0 ? undefined : index;
+}
+
+export function readYesOrNo(reply: string): boolean | undefined {
+  const match = YES_OR_NO.exec(reply);
+  return match ? /^(yes|true)$/i.test(match[1] || match[2]) : undefined;
+}
+
+/** Whether a reply has said enough to be read. A lone "A" may yet turn out to be an article. */
+export const isSettled = (item: Item, reply: string): boolean => readAnswer(item, item.kind === 'choice' ? `${reply} x` : reply) !== undefined;

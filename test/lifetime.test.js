@@ -1,0 +1,116 @@
+const { getEventListeners } = require('node:events');
+const { setTimeout } = require('node:timers/promises');
+const { addon } = require('../dist/native/load.js');
+const { EXACT, expectSameReply, node, open, randomVector, root, saved, textFile, tinyModel } = require('./support/fixtures.js');
+
+let path;
+beforeAll(async () => (path = await tinyModel()));
+
+const ENDLESS = { ignoreEos: true };
+const CALLS = {
+  generate: (model, options) => model.generate('hi', { maxTokens: 2, ...options }),
+  stream: (model, options) => model.stream('hi', { maxTokens: 2, ...options }).next(),
+  score: (model, options) => model.score('hi', ['a'], options),
+  activations: (model, options) => model.activations(['hi'], options),
+  extract: (model, options) => model.extract([{ positive: 'yes', negative: 'no' }], options),
+};
+
+describe.each(Object.entries(CALLS))('%s', (_, call) => {
+  test('works on an idle model and on a busy one', async () => {
+    const model = await open(path);
+    expect(await call(model)).toBeTruthy();
+    const busy = model.generate('long', { ...ENDLESS, maxTokens: 200 });
+    expect(await call(model)).toBeTruthy();
+    expect((await busy).tokens).toHaveLength(200);
+  });
+
+  test('rejects with the reason of a signal that has fired', async () => {
+    await expect(call(await open(path), { signal: AbortSignal.abort(new Error('enough')) })).rejects.toThrow('enough');
+  });
+
+  test('names a misspelt option', async () => {
+    await expect(call(await open(path), { singal: 1 })).rejects.toThrow("Unknown option 'singal'");
+  });
+
+  test('says so on a disposed model', async () => {
+    const model = await open(path);
+    await model[Symbol.asyncDispose]();
+    await expect(call(model)).rejects.toThrow(/disposed/);
+  });
+});
+
+describe('cancelling', () => {
+  const options = { ...EXACT, maxTokens: 4 };
+  const long = 'x'.repeat(3000);
+
+  test('in a long prompt costs at most the batch in flight, and the next call is right', async () => {
+    const model = await open(path);
+    const controller = new AbortController();
+    const { decode } = addon();
+    const decodes = jest.spyOn(addon(), 'decode').mockImplementation((...args) => (controller.abort(), decode(...args)));
+    await expect(model.generate(long, { signal: controller.signal })).rejects.toThrow(/aborted/);
+    expect(decodes).toHaveBeenCalledTimes(1);
+    expectSameReply(await model.generate(long, options), await (await open(path)).generate(long, options));
+  });
+
+  test('by leaving a stream frees its sequences, and leaves no listener', async () => {
+    const model = await open(path);
+    const { signal } = new AbortController();
+    for await (const { text } of model.stream('hi', { ...ENDLESS, signal })) if (text) break;
+    expect(model.engine.scheduler.load).toEqual({ running: 0, waiting: 0 });
+    expect(getEventListeners(signal, 'abort')).toEqual([]);
+    expectSameReply(await model.generate('hi', options), await (await open(path)).generate('hi', options));
+  });
+
+  test('some of many requests, queued ones included, leaves the others right', async () => {
+    const model = await open(path);
+    const expected = await model.generate('hi', options);
+    const calls = Array.from({ length: 40 }, (_, i) => (i % 3 ? model.generate('hi', options) : model.generate('hi', { ...ENDLESS, signal: AbortSignal.timeout(i) })));
+    for (const [i, { value, reason }] of (await Promise.allSettled(calls)).entries()) {
+      if (i % 3) expectSameReply(value, expected);
+      else expect(reason.name).toBe('TimeoutError');
+    }
+  });
+});
+
+test('disposing during a decode, after it, and twice never crashes', async () => {
+  for (let round = 0; round < 100; round++) {
+    const model = await open(path, { contextSize: 2048, threads: 1 + (round % 2) });
+    const outcome = model.generate('x'.repeat(round * 7 + 1), round % 4 ? ENDLESS : { maxTokens: 1 }).then(() => 'answered', ({ message }) => message);
+    await (round % 4 ? setTimeout(round % 5) : outcome);
+    await Promise.all([model.dispose(), model.dispose()]);
+    expect(await outcome).toMatch(round % 4 ? /disposed/ : /answered/);
+  }
+});
+
+describe('with nothing disposed', () => {
+  let prelude;
+  beforeAll(async () => {
+    const options = JSON.stringify({ vector: await saved(randomVector()), steering: { gate: 'cosine' }, threads: 2 });
+    prelude = `const load = () => require(${JSON.stringify(root)}).loadModel(${JSON.stringify(path)}, ${options});
+      const busy = async () => { const model = await load(); void model.generate('x'.repeat(2000), { ignoreEos: true }); await new Promise((done) => setTimeout(done, 20)); };`;
+  });
+  const run = (script) => node([textFile('script.js', prelude + script)]);
+
+  test.each([
+    ['a natural end', "load().then((model) => model.generate('hi', { maxTokens: 2 }))", { code: 0 }],
+    ['process.exit during a decode', 'busy().then(() => process.exit(7))', { code: 7 }],
+    ['SIGINT during a decode', "busy().then(() => process.kill(process.pid, 'SIGINT'))", { signal: 'SIGINT' }],
+  ])('%s is clean', async (_, script, exit) => expect(await run(script)).toMatchObject({ ...exit, stderr: '' }));
+
+  test('one worker is terminated during a decode while another answers', async () => {
+    const script = `const { Worker, isMainThread, parentPort, workerData } = require('node:worker_threads');
+      if (isMainThread) {
+        const doomed = new Worker(__filename, { workerData: 'doomed' });
+        doomed.on('message', () => doomed.terminate());
+        new Worker(__filename).on('message', console.log);
+      } else if (workerData) busy().then(() => parentPort.postMessage('now'));
+      else load().then((model) => model.generate('hi', { maxTokens: 300, ignoreEos: true })).then(({ tokens }) => parentPort.postMessage(String(tokens.length)));`;
+    expect(await run(script)).toMatchObject({ code: 0, stdout: '300\n', stderr: '' });
+  });
+});
+
+test('the package loads by import as well as by require', async () => {
+  const script = `import { loadModel } from ${JSON.stringify(`${root}/dist/index.js`)}; console.log(typeof loadModel);`;
+  expect(await node([textFile('script.mjs', script)])).toMatchObject({ stdout: 'function\n', stderr: '' });
+});

@@ -1,0 +1,34 @@
+// Runs the row loop on each instruction set, whatever the host has, against ggml's reference product.
+#include <immintrin.h>
+#define SIMDE_ENABLE_NATIVE_ALIASES
+#include <simde/x86/avx512.h>
+
+#include "avx512.h"
+#include "graphs.h"
+#include "row-loop.h"
+
+using namespace molace;
+
+template <class Isa>
+void check(const char* name, ggml_context* memory, ggml_tensor* weights, ggml_tensor* input) {
+  const int width = weights->ne[0], height = weights->ne[1], rows = input->ne[1];
+  std::vector<Packed> packed(groupCount(width) * rows);
+  std::vector<float> found(height * rows, NAN);
+  std::vector<float*> outputs;
+  for (int row = 0; row < rows; row++) outputs.push_back(&found[row * height]);
+  withFormat<Isa>(weights->type, [&](auto format) {
+    for (size_t i = 0; i < packed.size(); i++) {
+      pack<decltype(format)>(static_cast<float*>(input->data) + i % rows * width, width, i / rows, packed[i]);
+    }
+    const Product product = {static_cast<char*>(weights->data), weights->nb[1], width, packed.data(), rows, outputs.data()};
+    multiply<Isa, decltype(format)>(product, 0, height);
+  });
+  report(name, weights->type, width, rows, found, compute(memory, ggml_mul_mat(memory, weights, input), 1, true));
+}
+
+int main() {
+  forEachProduct([](ggml_context* memory, ggml_tensor* weights, ggml_tensor* input) {
+    check<Avx2>("AVX2", memory, weights, input);
+    check<Avx512>("AVX-512", memory, weights, input);
+  });
+}
