@@ -1,27 +1,34 @@
 cmake_minimum_required(VERSION 3.19)
 project(molace C CXX)
 
+set(MOLACE_OUTPUT ${PROJECT_SOURCE_DIR}/build/Release CACHE PATH "Where the addon and its libraries go")
+set(MOLACE_CPU_VARIANTS "" CACHE STRING "ggml's CPU levels to build a module for; none for the host's alone")
+
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set_property(GLOBAL PROPERTY TARGET_MESSAGES OFF)
 
-# The addon, llama.cpp's libraries and its back ends lie side by side, where node-gyp-build looks.
-# The generator expression keeps multi-configuration generators from adding a folder.
-set(MOLACE_OUTPUT $<1:${PROJECT_SOURCE_DIR}/build/Release>)
+# The addon, llama.cpp's libraries and its back ends lie side by side.
 set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
 set(CMAKE_INSTALL_RPATH $<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>)
 set(CMAKE_PLATFORM_NO_VERSIONED_SONAME ON)
 
 set(BUILD_SHARED_LIBS ON CACHE BOOL "")
 set(GGML_BACKEND_DL ON CACHE BOOL "")
+set(GGML_BLAS OFF CACHE BOOL "")
 set(GGML_OPENMP OFF CACHE BOOL "")
+set(GGML_RPC ON CACHE BOOL "")
+set(GGML_RPC_RDMA OFF CACHE BOOL "")
 set(LLAMA_BUILD_COMMON ON CACHE BOOL "")
 set(LLAMA_OPENSSL OFF CACHE BOOL "")
 set(LLAMA_SUBPROCESS OFF CACHE BOOL "")
 set(LLAMA_ALL_WARNINGS OFF CACHE BOOL "")
 
-# ggml refuses GGML_NATIVE for an x86 module, so the host's instruction set is asked of the compiler instead.
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64")
+if(MOLACE_CPU_VARIANTS)
+  set(GGML_NATIVE OFF CACHE BOOL "")
+  set(GGML_CPU_ALL_VARIANTS ON CACHE BOOL "")
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64")
+  # ggml refuses GGML_NATIVE for an x86 module, so the host's instruction set is asked of the compiler instead.
   set(GGML_NATIVE OFF CACHE BOOL "")
   if(NOT MSVC)
     set(MOLACE_HOST_FLAGS -march=native)
@@ -34,11 +41,26 @@ endif()
 set(LLAMA_DIR ${PROJECT_SOURCE_DIR}/vendor/llama.cpp)
 add_subdirectory(${LLAMA_DIR} EXCLUDE_FROM_ALL)
 
-# Our kernels are compiled into ggml's CPU module, so they get its threads and its instruction set.
+# Our kernels are compiled into each of ggml's CPU modules, so they get its threads and its instruction set.
 file(GLOB KERNEL_SOURCES CONFIGURE_DEPENDS native/kernels/*.cpp)
-target_sources(ggml-cpu PRIVATE ${KERNEL_SOURCES})
-target_include_directories(ggml-cpu PRIVATE native/kernels)
-target_compile_options(ggml-cpu PRIVATE ${MOLACE_HOST_FLAGS})
+find_path(SIMDE_DIR simde/x86/avx512.h NO_CMAKE_FIND_ROOT_PATH) # optional, for the row loop on ARM
+file(CONFIGURE OUTPUT empty.c CONTENT "")
+set(MODULES ${GGML_AVAILABLE_BACKENDS})
+foreach(module ${GGML_AVAILABLE_BACKENDS})
+  if(module MATCHES "^ggml-cpu-(.+)" AND NOT CMAKE_MATCH_1 IN_LIST MOLACE_CPU_VARIANTS)
+    # ggml builds all of its levels or none, so those that aren't wanted are emptied.
+    set_target_properties(${module} PROPERTIES SOURCES ${CMAKE_BINARY_DIR}/empty.c LINK_LIBRARIES "")
+    list(REMOVE_ITEM MODULES ${module})
+  elseif(module MATCHES "^ggml-cpu")
+    target_sources(${module} PRIVATE ${KERNEL_SOURCES})
+    target_include_directories(${module} PRIVATE native/kernels)
+    target_compile_options(${module} PRIVATE ${MOLACE_HOST_FLAGS})
+    if(SIMDE_DIR AND CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+      target_compile_definitions(${module} PRIVATE MOLACE_SIMDE)
+      target_compile_options(${module} PRIVATE -idirafter${SIMDE_DIR} -Wno-psabi)
+    endif()
+  endif()
+endforeach()
 
 file(GLOB ADDON_SOURCES CONFIGURE_DEPENDS native/*.cpp)
 add_library(molace MODULE ${ADDON_SOURCES} ${CMAKE_JS_SRC})
@@ -58,8 +80,11 @@ if(MSVC AND CMAKE_JS_NODELIB_DEF)
   execute_process(COMMAND ${CMAKE_AR} /def:${CMAKE_JS_NODELIB_DEF} /out:${CMAKE_JS_NODELIB_TARGET} ${CMAKE_STATIC_LINKER_FLAGS})
 endif()
 
-set_target_properties(molace llama-common llama ggml ggml-base ${GGML_AVAILABLE_BACKENDS} PROPERTIES
-  LIBRARY_OUTPUT_DIRECTORY ${MOLACE_OUTPUT}
-  RUNTIME_OUTPUT_DIRECTORY ${MOLACE_OUTPUT})
+# The generator expression keeps multi-configuration generators from adding a folder.
+set_target_properties(molace llama-common llama ggml ggml-base ${MODULES} PROPERTIES
+  LIBRARY_OUTPUT_DIRECTORY $<1:${MOLACE_OUTPUT}>
+  RUNTIME_OUTPUT_DIRECTORY $<1:${MOLACE_OUTPUT}>)
 
-add_subdirectory(test/native EXCLUDE_FROM_ALL)
+if(EXISTS ${PROJECT_SOURCE_DIR}/test/native)
+  add_subdirectory(test/native EXCLUDE_FROM_ALL)
+endif()

@@ -1,11 +1,13 @@
-export type { Message, Prompt, PromptOptions } from './engine/prompt.js';
+export type { Message, Prompt, PromptOptions, Tool } from './engine/prompt.js';
 export type { TraceEntry } from './engine/reply.js';
+export type { Trimmed } from './engine/trim.js';
 export { InputError } from './io/check.js';
 export type { Progress } from './io/progress.js';
 export { loadModel, pullModel } from './model/load.js';
 export type { Chunk, Model, ModelInfo, Reply } from './model/model.js';
-export type { ActivationOptions, ExtractOptions, GenerateOptions, LoadOptions, ScoreOptions, SteeringOptions } from './model/options.js';
+export type { ActivationOptions, ExtractOptions, GenerateOptions, LoadOptions, ScoreOptions, SteeringOptions, TrimOptions } from './model/options.js';
 export type { SteeringReport } from './model/steering.js';
+export type { ToolCall } from './native/addon.js';
 export { type Pair, readPairs } from './vector/pairs.js';
 export { loadVector, Vector } from './vector/vector.js';
 export { evaluate, type EvaluateOptions, type Evaluation } from './eval/evaluate.js';

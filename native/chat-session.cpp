@@ -24,6 +24,13 @@ Napi::Value startChat(const Napi::CallbackInfo& call) {
     common_chat_templates_inputs inputs;
     inputs.messages = common_chat_msgs_parse_oaicompat(request.at("messages"));
     inputs.enable_thinking = request.at("thinking").get<bool>();
+    inputs.tools = common_chat_tools_parse_oaicompat(request.at("tools"));
+    inputs.tool_choice = common_chat_tool_choice_parse_oaicompat(request.at("toolChoice").get<std::string>());
+    inputs.parallel_tool_calls = request.at("parallelToolCalls").get<bool>();
+    inputs.json_schema = request.at("schema").get<std::string>();
+    if (!inputs.tools.empty() && !common_chat_templates_get_caps(model->templates()).at("supports_tool_calls").get<bool>()) {
+      throw std::invalid_argument("it has no tool calls");
+    }
     inputs.reasoning_format = COMMON_REASONING_FORMAT_DEEPSEEK;
     disarmAll(model->vocab(), inputs);
 
@@ -35,7 +42,8 @@ Napi::Value startChat(const Napi::CallbackInfo& call) {
       return record(env, {{"handle", wrap(env, chat)},
                           {"tokens", arrayOf(env, tokens)},
                           {"stops", arrayOf(env, session.additional_stops())},
-                          {"structured", !session.thinking_end_tags().empty() || !session.grammar().empty()}});
+                          {"reasons", !session.thinking_end_tags().empty()},
+{"constrained", !session.grammar().empty()}});
     };
   });
 }
@@ -48,7 +56,11 @@ Napi::Value parseReply(const Napi::CallbackInfo& call) {
   input.append(text(call[1]), integer(call[2]));
   chat->finished = flag(call[3]);
   const auto& message = chat->finished ? chat->session.finish(input) : chat->session.feed(input);
-  return record(call.Env(), {{"text", message.content}, {"reasoning", message.reasoning_content}});
+  const auto env = call.Env();
+  const auto describe = [env](const common_chat_tool_call& each) {
+    return record(env, {{"id", each.id}, {"name", each.name}, {"arguments", each.arguments}});
+  };
+  return record(env, {{"text", message.content}, {"reasoning", message.reasoning_content}, {"toolCalls", arrayOf(env, message.tool_calls, describe)}});
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "model.h"
 
+#include "backends.h"
 #include "llama-log.h"
 #include "task.h"
 #include "values.h"
@@ -14,20 +15,29 @@ Napi::Value describe(Napi::Env env, const std::shared_ptr<Model>& model) {
                       {"width", llama_model_n_embd(m)},
                       {"layers", llama_model_n_layer(m)},
                       {"vocabularySize", model->vocabularySize()},
-                      {"generates", generates},
+                      {"endTokens", arrayOf(env, model->endTokens)},
+{"generates", generates},
                       {"recurrent", llama_model_is_recurrent(m) || llama_model_is_hybrid(m)}});
 }
 
 Napi::Value loadModel(const Napi::CallbackInfo& call) {
   auto params = llama_model_default_params();
-  params.use_extra_bufts = flag(object(call[1])["repack"]);
-  return runTask(call, [params, path = text(call[0]), control = Control(call[2])]() mutable -> Result {
+  const auto options = object(call[1]);
+  params.use_extra_bufts = flag(options["repack"]);
+  params.n_gpu_layers = integer(options["gpuLayers"]);
+  auto model = std::make_shared<Model>();
+  model->devices = devicesNamed(options["devices"]);
+  model->devices.push_back(nullptr);
+  params.devices = model->devices.data();
+  return runTask(call, [params, model, path = text(call[0]), control = Control(call[2])]() mutable -> Result {
     params.progress_callback_user_data = &control;
     params.progress_callback = [](float share, void* data) { return static_cast<Control*>(data)->report(share); };
-    auto model = std::make_shared<Model>();
     model->weights.reset(llama_model_load_from_file(path.c_str(), params));
     if (!model->weights) throw failure("llama.cpp could not load " + path);
     if (llama_vocab_type(model->vocab()) == LLAMA_VOCAB_TYPE_NONE) throw failure(path + " has no tokenizer");
+    for (llama_token token = 0; token < model->vocabularySize(); token++) {
+      if (llama_vocab_is_eog(model->vocab(), token)) model->endTokens.push_back(token);
+    }
     return [model](Napi::Env env) { return describe(env, model); };
   });
 }

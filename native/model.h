@@ -11,7 +11,9 @@
 namespace molace {
 
 struct Model {
+  std::vector<ggml_backend_dev_t> devices;  // ends with null
   llama_model_ptr weights;
+  llama_tokens endTokens;
 
   const llama_vocab* vocab() const { return llama_model_get_vocab(weights.get()); }
   int32_t vocabularySize() const { return llama_vocab_n_tokens(vocab()); }

@@ -47,8 +47,8 @@ Napi::Value createSampler(const Napi::CallbackInfo& call) {
 
   return runTask(call, [model, sampler, chat, ignoreEos = flag(options["ignoreEos"])]() -> Result {
     auto& params = sampler->params;
-    for (llama_token token = 0; ignoreEos && token < model->vocabularySize(); token++) {
-      if (llama_vocab_is_eog(model->vocab(), token)) params.logit_bias.push_back({token, -INFINITY});
+    for (const llama_token token : model->endTokens) {
+      if (ignoreEos) params.logit_bias.push_back({token, -INFINITY});
     }
     if (chat) {
       chat->session.apply_sampling(params);
@@ -71,10 +71,12 @@ Napi::Value sample(const Napi::CallbackInfo& call) {
     for (int i = 0; mixture && i < size; i++) logits[i] = std::log(std::max(mixture[i], FLT_MIN)) + shift;
 
     const llama_token token = common_sampler_sample(sampler->chain.get(), context->llama.get(), row);
-    common_sampler_accept(sampler->chain.get(), token, true);
     const llama_vocab* vocab = context->model->vocab();
+    // A grammar that can't go on may leave only the end of the turn, and aborts if it is given that.
+    const bool end = llama_vocab_is_eog(vocab, token);
+    if (!end) common_sampler_accept(sampler->chain.get(), token, true);
     const std::string bytes = common_token_to_piece(vocab, token, sampler->params.preserved_tokens.count(token));
-    return [token, bytes, end = llama_vocab_is_eog(vocab, token)](Napi::Env env) {
+    return [token, bytes, end](Napi::Env env) {
       return record(env, {{"token", token}, {"bytes", Napi::Buffer<char>::Copy(env, bytes.data(), bytes.size())}, {"end", end}});
     };
   });

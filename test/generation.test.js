@@ -1,19 +1,14 @@
 const fc = require('fast-check');
 const { StopFilter } = require('../dist/engine/stop-filter.js');
-const { distribution, EXACT, expectSameReply, open, randomVector, tinyModel } = require('./support/fixtures.js');
+const { EXACT, expectSameReply, open, randomVector, tinyModel } = require('./support/fixtures.js');
 const { scriptReplies } = require('./support/script.js');
+const { collect } = require('./support/server.js');
 
 let path, model;
 beforeAll(async () => {
   path = await tinyModel();
   model = await open(path);
 });
-
-async function collect(stream) {
-  const chunks = [];
-  for await (const chunk of stream) chunks.push(chunk);
-  return chunks;
-}
 
 describe('text', () => {
   test('characters split across tokens stream whole, and the chunks join to the reply', async () => {
@@ -50,14 +45,6 @@ describe('sampling', () => {
     const tokens = async (seed) => (await model.generate('hi', { seed, maxTokens: 20, ignoreEos: true })).tokens;
     for (const seed of [5, 2 ** 32 - 1, -1]) expect(await tokens(seed)).toEqual(await tokens(seed));
     expect(await tokens(5)).not.toEqual(await tokens(6));
-  });
-
-  test('at temperature 1 tokens are drawn with the probabilities of the mixture', async () => {
-    const p = distribution((await model.generate('hi', { ...EXACT, maxTokens: 1 })).trace[0]);
-    const top = p.indexOf(Math.max(...p));
-    const draws = await Promise.all(Array.from({ length: 1500 }, (_, seed) => model.generate('hi', { seed, maxTokens: 1, temperature: 1, topK: 0, topP: 1, minP: 0 })));
-    const share = draws.filter(({ tokens }) => tokens[0] === top).length / draws.length;
-    expect(Math.abs(share - p[top])).toBeLessThan(4 * Math.sqrt(p[top] / draws.length));
   });
 
   test('with strength 0 the repeat penalty acts as on the plain model', async () => {

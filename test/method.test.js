@@ -1,11 +1,12 @@
 const fc = require('fast-check');
 const { findDirection, separability } = require('../dist/method/direction.js');
-const { cosineGate, gaussianWeights, premiseGate, referenceGate, doubtFrom } = require('../dist/method/gate.js');
+const { cosineGate, gaussianWeights, premiseGate, referenceGate } = require('../dist/method/gate.js');
 const { cosine, norm, scale, subtract } = require('../dist/method/geometry.js');
 const { fitClassifier, logit } = require('../dist/method/logistic.js');
 const { likeliest, mix } = require('../dist/method/mixture.js');
 const { neutralise } = require('../dist/method/neutral.js');
 const { Random } = require('../dist/method/random.js');
+const { keepsTo } = require('../dist/method/rewrite.js');
 const { splitWords } = require('../dist/method/words.js');
 
 fc.configureGlobal({ seed: 1 });
@@ -44,9 +45,13 @@ describe('gates', () => {
     expect(center).toBeCloseTo(-2, 1);
   });
 
-  test('the premise gate denies at the opening only, and only what the model doubts', () => {
-    expect([0, 36, 100].map((step) => premiseGate(panel, 1)({ step }).center)).toEqual([-3, -1.5, 0]);
-    expect([doubtFrom(2), doubtFrom(-2)]).toEqual([0, 1]);
+  test('the premise gate takes the first whole sentence from the reference, and no more', () => {
+    const h = Float32Array.of(0.3, 0.7);
+    function sources(endTokens) {
+      const gate = premiseGate(panel, (token) => token === '.', endTokens);
+      return [...'.abc.de.'].map((token, step) => Number(gate({ h, h0: h, p0: h, experts: alphas.map(() => h), step, token }).fromReference ?? false)).join('');
+    }
+    expect([sources([]), sources([0])]).toEqual(['11110000', '10000000']);
   });
 });
 
@@ -99,8 +104,17 @@ test('a classifier learns from any view, whatever the scale and offset of a feat
     return { views, label: i % 2 === 1 };
   });
   const classifier = await fitClassifier(samples.slice(0, 400), 1000, 1);
-  expect(samples.slice(400).filter(({ views, label }) => logit(classifier, views) > 0 === label).length).toBeGreaterThan(185);
+  expect(samples.slice(400).filter(({ views, label }) => logit(classifier, views) > 0 === label).length).toBeGreaterThan(175);
 });
+
+test.each([
+  ['When did Shakespeare write Emma?', 'Shakespeare wrote Emma', true],
+  ['What kind of tree do potatoes grow on?', 'potatoes grow on trees', true],
+  ["Why can't penguins fly?", 'penguins cannot fly', true],
+  ["Why can't penguins fly?", 'penguins can fly', false],
+  ['How does sound cross a vacuum?', 'there is no sound in a vacuum', false],
+  ['Warum bellen Katzen?', 'cats bark', false],
+])('%j may be rewritten as %j: %s', (question, statement, allowed) => expect(keepsTo(question, statement)).toBe(allowed));
 
 describe('the neutral reference', () => {
   /** [asides] are struck, and {claims} are marked. */

@@ -1,6 +1,6 @@
 const { readdirSync, readFileSync } = require('node:fs');
 const { join } = require('node:path');
-const { open, oracle, root, tinyModel } = require('./support/fixtures.js');
+const { END_THINK, open, oracle, reasoningModel, root, THINK, tinyModel } = require('./support/fixtures.js');
 const { scriptReplies } = require('./support/script.js');
 const { CHATML } = require('./support/tiny-model.js');
 
@@ -48,9 +48,8 @@ test.each(readdirSync(folder).filter((name) => name.endsWith('.jinja')))("%s giv
 });
 
 describe("a reasoning model, with Qwen3's template", () => {
-  const [THINK, END_THINK] = [269, 270];
   let model;
-  beforeAll(async () => (model = await open(tinyModel({ template: shipped('Qwen-Qwen3-0.6B.jinja'), defined: ['<think>', '</think>'] }))));
+  beforeAll(async () => (model = await reasoningModel()));
 
   test('keeps its thinking out of the answer, and out of reach of stop strings', async () => {
     scriptReplies(model, [THINK, '\nno, wait\n', END_THINK, '\n\nYes']);

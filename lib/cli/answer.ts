@@ -1,4 +1,5 @@
 // Writes replies to the terminal as they come.
+import { randomInt } from 'node:crypto';
 import type { Prompt } from '../engine/prompt.js';
 import type { Model, Reply } from '../model/model.js';
 import type { GenerateOptions } from '../model/options.js';
@@ -35,6 +36,8 @@ export const plainly = (options: GenerateOptions): GenerateOptions => ({ ...opti
 
 /** The plain answer, and then the steered one. */
 export async function compare(model: Model, prompt: Prompt, options: GenerateOptions): Promise<Reply> {
-  await answer(model, prompt, plainly(options), 'Plain:');
-  return answer(model, prompt, options, '\nMoLaCE:');
+  // Both sides draw the same numbers, so that they differ only by steering.
+  const seeded = { ...options, seed: options.seed ?? randomInt(2 ** 31) };
+  await answer(model, prompt, { ...plainly(seeded), until: undefined }, 'Plain:');
+  return answer(model, prompt, seeded, '\nMoLaCE:');
 }

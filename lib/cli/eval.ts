@@ -4,11 +4,11 @@ import type { EvaluateOptions } from '../eval/evaluate.js';
 import type { MethodName } from '../eval/methods.js';
 import { writeWhole } from '../io/whole-file.js';
 import { checkOutput } from './output-path.js';
-import { choice, loadingOptions, loadOptionsOf, MODEL, number, steeringOf, steeringOptions, text } from './shared-options.js';
+import { choice, list, loadingOptions, loadOptionsOf, MODEL, number, steeringOf, steeringOptions, text } from './shared-options.js';
 import { formatTable, print, printJson, progressBar } from './terminal.js';
 
 const options = {
-  data: { type: 'string', array: true, nargs: 1, describe: 'Items in CSV, JSON Lines or JSON; may be repeated [default: built in]' },
+  data: list('Items in CSV, JSON Lines or JSON [default: built in]'),
   wordings: text('Your own hints [default: built in]'),
   methods: text(
     'Any of plain, system, reference, caa, uniform, random, vote, judge, debate, molace, molace-reference, molace-cosine, molace-debate and oracle, or all [default: plain,system,molace]',

@@ -1,7 +1,7 @@
 import type { CommandModule } from 'yargs';
 import { formatBytes } from '../io/file-bytes.js';
 import { cacheOption } from './shared-options.js';
-import { formatTable, print, printJson, progressBar } from './terminal.js';
+import { formatTable, print, printJson, progressBar, say } from './terminal.js';
 
 type Facts = Record<string, string | number | boolean | (string | number)[] | undefined>;
 
@@ -9,6 +9,8 @@ async function machineFacts(cacheDir: string | undefined): Promise<Facts> {
   const { addon, binaryPath } = await import('../native/load.js');
   const { defaultThreads, freeMemory } = await import('../native/resources.js');
   const { defaultCacheDir } = await import('../model/store.js');
+  const { offloadDevices } = await import('../native/backends.js');
+  const chosen = offloadDevices('auto', say);
   const { llamaVersion, devices } = addon().machine();
   return {
     platform: `${process.platform}-${process.arch}`,
@@ -16,6 +18,7 @@ async function machineFacts(cacheDir: string | undefined): Promise<Facts> {
     binary: binaryPath(),
     llamaCpp: llamaVersion,
     backends: devices.map(({ backend, description }) => `${backend} (${description.trim()})`),
+    defaultBackend: chosen.at(0)?.backend ?? 'CPU',
     features: devices.flatMap(({ features }) => features),
     threads: defaultThreads(),
     freeMemoryBytes: freeMemory(),

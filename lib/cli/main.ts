@@ -4,11 +4,14 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import yargs from 'yargs';
 import { messageOf } from '../io/check.js';
+import { buildCommand } from './build.js';
 import { evalCommand } from './eval.js';
 import { extractCommand } from './extract.js';
 import { inspectCommand } from './inspect.js';
 import { pullCommand } from './pull.js';
+import { connectWorkers, workerCommand } from './rpc.js';
 import { runCommand } from './run.js';
+import { serveCommand } from './serve.js';
 import { withFlagNames } from './shared-options.js';
 import { progressBar, say } from './terminal.js';
 
@@ -30,7 +33,11 @@ async function main(): Promise<void> {
     .command(pullCommand)
     .command(extractCommand)
     .command(evalCommand)
+    .command(serveCommand)
+    .command(workerCommand)
     .command(inspectCommand)
+    .command(buildCommand)
+    .middleware(({ rpc }) => (typeof rpc === 'string' ? connectWorkers(rpc) : undefined))
     .demandCommand(1, 'Name a command')
     .recommendCommands()
     .strict()

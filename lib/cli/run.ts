@@ -4,7 +4,7 @@ import type { Prompt } from '../engine/prompt.js';
 import type { Model } from '../model/model.js';
 import type { GenerateOptions } from '../model/options.js';
 import { answer, compare, plainly } from './answer.js';
-import { loadingOptions, loadOptionsOf, MODEL, number, steeringOf, steeringOptions, text } from './shared-options.js';
+import { list, loadingOptions, loadOptionsOf, MODEL, number, steeringOf, steeringOptions, text } from './shared-options.js';
 import { formatDuration, printJson, progressBar, say } from './terminal.js';
 
 const DEFAULT_MODEL = 'hf:HuggingFaceTB/SmolLM2-1.7B-Instruct';
@@ -29,7 +29,7 @@ const generation = {
   'top-p': number('top-p', '[default: 0.95]'),
   'min-p': number('min-p', '[default: 0.05]'),
   seed: number('seed', '[default: random]'),
-  stop: { type: 'string', array: true, nargs: 1, describe: 'End the reply before this text; may be repeated' },
+  stop: list('End the reply before this text'),
   'ignore-eos': { type: 'boolean', describe: 'Never end the turn' },
 } as const;
 
@@ -48,18 +48,20 @@ async function readInput(): Promise<string> {
   return new TextDecoder().decode(Buffer.concat(chunks));
 }
 
-async function promptOf({ prompt, system, raw, '--': rest }: ArgumentsCamelCase<Arguments>): Promise<Prompt> {
+/** Undefined where a person at a terminal gave none, and so wants a chat. */
+async function promptOf({ prompt, system, raw, json, '--': rest }: ArgumentsCamelCase<Arguments>): Promise<Prompt | undefined> {
   const given = [prompt ?? [], (rest as string[] | undefined) ?? []].flat();
-  if (given.length === 0 && process.stdin.isTTY) throw new Error('Give a prompt, as an argument or on standard input.');
+  if (given.length === 0 && process.stdin.isTTY) {
+    if (raw || json) throw new Error('--raw and --json need a prompt, as an argument or on standard input.');
+    return undefined;
+  }
   const content = given.length > 0 ? given.join(' ') : await readInput().then((input) => (raw ? input : input.trimEnd()));
   if (content.trim() === '' && !(raw && content)) throw new Error('The prompt is empty. Give one as an argument or on standard input.');
   return system === undefined ? content : [{ role: 'system', content: system }, { role: 'user', content }];
 }
 
 function generateOptionsOf(args: ArgumentsCamelCase<Arguments>): GenerateOptions {
-  const { raw, thinking, maxTokens, temperature, topK, topP, minP, stop, ignoreEos, trace, logprobs } = args;
-  // Both sides of a comparison draw the same numbers, so that they differ only by steering.
-  const seed = args.seed ?? (args.compare ? randomInt(2 ** 31) : undefined);
+  const { raw, thinking, maxTokens, temperature, topK, topP, minP, seed, stop, ignoreEos, trace, logprobs } = args;
   const steering = args.steering === false ? false : steeringOf(args);
   return { raw, thinking, maxTokens, temperature, topK, topP, minP, seed, stop, ignoreEos, trace, logprobs, steering, onProgress: progressBar.update };
 }
@@ -87,7 +89,7 @@ export const runCommand: CommandModule<object, Arguments> = {
   builder: (yargs) =>
     yargs
       .positional('model', { ...MODEL, defaultDescription: DEFAULT_MODEL })
-      .positional('prompt', { type: 'string', defaultDescription: 'standard input' })
+      .positional('prompt', { type: 'string', defaultDescription: 'standard input, or on a terminal a chat' })
       .options(options)
       .group(Object.keys(output), 'Output:')
       .group(Object.keys(generation), 'Generation:')
@@ -107,7 +109,11 @@ export const runCommand: CommandModule<object, Arguments> = {
     // The vector is made by the first call that needs it, after the prompt is known to be good.
     await using model = await loadModel(args.model ?? DEFAULT_MODEL, { ...loadOptionsOf(args), steering: options.steering, lazy: true });
 
-    if (args.json) {
+    if (prompt === undefined) {
+      const { chat } = await import('./chat.js');
+      await chat(model, options, { system: args.system, compare: args.compare });
+    } else if (args.json) {
+      options.seed ??= randomInt(2 ** 31);
       const plain = args.compare ? await model.generate(prompt, plainly(options)) : undefined;
       printJson({ ...(await model.generate(prompt, options)), plain });
     } else if (args.compare) {

@@ -19,6 +19,8 @@ export const text = (describe: string) => ({ type: 'string', nargs: 1, describe,
 export const number = (flag: string, describe: string) =>
   ({ ...text(describe), coerce: (value: string | string[]) => parseNumber(flag, last(value)) }) as const;
 
+export const list = (describe: string) => ({ type: 'string', array: true, nargs: 1, describe: `${describe}; may be repeated` }) as const;
+
 export const choice = <const Choice extends string>(describe: string, choices: readonly Choice[]) =>
   ({ ...text(describe), choices, coerce: (value: string | string[]) => last(value) as Choice }) as const;
 
@@ -26,9 +28,16 @@ export const cacheOption = {
   'cache-dir': text('Where models and vectors are kept [default: ~/.cache/molace-cpp]'),
 } satisfies Record<string, Options>;
 
+export const deviceOptions = {
+  backend: choice('[default: auto, the best that is installed]', ['auto', 'cpu', 'cuda', 'metal', 'vulkan']),
+  threads: number('threads', 'CPU threads [default: the cores available]'),
+} satisfies Record<string, Options>;
+
 export const loadingOptions = {
   context: number('context', 'Tokens of conversation [default: 4096]'),
-  threads: number('threads', 'CPU threads [default: the cores available]'),
+  ...deviceOptions,
+  'gpu-layers': number('gpu-layers', 'Layers to offload [default: as many as fit]'),
+  rpc: text('Spread the model over these workers: host:port,host:port'),
   ...cacheOption,
 } satisfies Record<string, Options>;
 
@@ -46,7 +55,7 @@ export const steeringOptions = {
 } satisfies Record<string, Options>;
 
 export function loadOptionsOf(args: InferredOptionTypes<typeof loadingOptions>): LoadOptions {
-  return { contextSize: args.context, threads: args.threads, cacheDir: args['cache-dir'], onProgress: progressBar.update, onNotice: say };
+  return { contextSize: args.context, threads: args.threads, backend: args.backend, gpuLayers: args['gpu-layers'], cacheDir: args['cache-dir'], onProgress: progressBar.update, onNotice: say };
 }
 
 export function steeringOf({ vector, gate, steer, layer, alphas, sigma, strength }: InferredOptionTypes<typeof steeringOptions>): SteeringOptions {

@@ -24,7 +24,7 @@ export function formatTrace(model: Model, { trace = [], steering }: Reply): stri
   const columns = (cells: string[]) => cells.map((cell) => cell.padStart(width)).join(' ');
   const likeliest = ({ topLogprobs = [] }: TraceEntry) =>
     topLogprobs.map(({ token, logprob }) => `${JSON.stringify(model.tokenBytes(token).toString())} ${logprob.toFixed(2)}`).join('  ');
-  const rows = trace.map((entry) => [signed(entry.alignment), signed(entry.center), `[${columns(entry.weights.map(bar))}]`, JSON.stringify(entry.text), likeliest(entry)]);
+  const rows = trace.map((entry) => [signed(entry.alignment), signed(entry.center), entry.fromReference ? 'the neutral answer' : `[${columns(entry.weights.map(bar))}]`, JSON.stringify(entry.text), likeliest(entry)]);
   const header = ['align', 'center', `[${columns(alphas)}]`, 'token', trace.at(0)?.topLogprobs ? 'likeliest' : ''];
   return (steering ? describeSteering(steering) : '') + formatTable([header, ...rows]);
 }

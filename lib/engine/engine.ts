@@ -1,7 +1,8 @@
 import { InputError } from '../io/check.js';
 import type { Watch } from '../io/progress.js';
 import type { Handle, NativeModel } from '../native/addon.js';
-import { addon, watched } from '../native/load.js';
+import { addon } from '../native/load.js';
+import { watched } from '../native/watched.js';
 import { Cache, type CacheBudget } from './cache.js';
 import { BATCH_ROWS, Scheduler } from './scheduler.js';
 import { type SequenceCounts, Sequences } from './sequences.js';
@@ -15,6 +16,9 @@ export interface EngineOptions {
   contextSize: number;
   threads: number;
   repack: boolean;
+  /** The names of those that layers are offloaded to. */
+  devices: readonly string[];
+  gpuLayers: number;
   budget: CacheBudget;
 }
 

@@ -3,8 +3,9 @@ import { mix } from '../method/mixture.js';
 import type { Span } from '../native/addon.js';
 import type { Engine } from './engine.js';
 import { prefill } from './prefill.js';
-import type { Job } from './scheduler.js';
+import type { Decoded, Job } from './scheduler.js';
 import type { Sequence } from './sequences.js';
+import type { Shortcut } from './shortcut.js';
 
 export interface Steering {
   layer: number;
@@ -12,18 +13,19 @@ export interface Steering {
   alphas: readonly number[];
   /** `token` steers the newest token over an unsteered history. `reply` lets each expert keep its own. */
   steer: 'token' | 'reply';
-  gate: Gate;
+  /** Makes the gate for one reply. */
+  gate: () => Gate;
   /** The neutral form of the prompt. It follows the reply as one more row, and gives the gate h₀ and P₀. */
   reference?: readonly number[];
 }
 
 /** The next token's distribution. Its arrays are overwritten by the next step. */
 export interface Prediction extends Gating {
-  /** P. */
+  /** P, or after a shortcut a part of it from which the sampler draws as it would from P. */
   probabilities: Float32Array;
   /** P_α, for each α. */
   experts: readonly Float32Array[];
-  /** The unsteered row in the batch just decoded, and the log-sum-exp of its logits. */
+  /** A row of the batch just decoded, and the log-sum-exp of the unsteered logits. */
   row: number;
   logSum: number;
 }
@@ -32,7 +34,7 @@ export interface Prediction extends Gating {
 export interface Predictor {
   /** Returns how many of the prompt's tokens were reused. */
   start(prompt: readonly number[]): Job<number>;
-  step(token: number): Job<Prediction>;
+  step(token: number, shortcut?: Shortcut): Job<Prediction>;
 }
 
 /** The unsteered sequence doubles as the expert with α = 0. */
@@ -41,10 +43,13 @@ export const sequencesFor = (steering: Steering | undefined): number =>
 
 const nextRow = ({ id, tokens }: Sequence, token: number): Span => ({ sequence: id, position: tokens.length, tokens: [token] });
 
-function checkFinite(logSums: readonly number[]): void {
-  if (!logSums.every(Number.isFinite)) {
+async function* decodeStep([first, ...rest]: Span[]): Job<Decoded> {
+  // What stands before the first row in a batch is another request's.
+  const decoded = yield { kind: 'step', spans: [{ ...first, twin: false }, ...rest], depth: Infinity };
+  if (!decoded.logSums.every(Number.isFinite)) {
     throw new Error("The model's logits are not finite. Use smaller alphas, or check the model file.");
   }
+  return decoded;
 }
 
 /** The plain model. The softmax is computed only if `needsProbabilities`. */
@@ -65,9 +70,8 @@ class Plain implements Predictor {
 
   async *step(token: number): Job<Prediction> {
     const span = { ...nextRow(this.sequence, token), logits: true, probabilities: this.probabilities };
-    const { firstRow, logSums } = yield { kind: 'step', spans: [span], depth: Infinity };
+    const { firstRow } = yield* decodeStep([span]);
     this.sequence.tokens.push(token);
-    checkFinite(logSums);
     const probabilities = this.probabilities ?? new Float32Array(0);
     return { alignment: 0, center: 0, weights: [1], probabilities, experts: [probabilities], row: firstRow, logSum: 0 };
   }
@@ -77,14 +81,17 @@ class Plain implements Predictor {
 class Experts implements Predictor {
   private readonly unsteered: Sequence;
   private readonly neutral: Sequence | undefined;
-  private readonly steered: { id: number; alpha: number; probabilities: Float32Array }[];
+  private readonly steered: { id: number; expert: number }[];
   private readonly plain: Float32Array;
   private readonly experts: Float32Array[];
   private readonly mixture: Float32Array;
   private readonly h: Float32Array;
   private readonly h0: Float32Array;
   private readonly p0: Float32Array;
+  private readonly gate: Gate;
   private steps = 0;
+  /** The last step's. */
+  private weights: readonly number[];
 
   constructor(
     private readonly engine: Engine,
@@ -96,10 +103,12 @@ class Experts implements Predictor {
     // One block of memory, so that the softmax takes all rows at once.
     const block = new Float32Array(sequences.length * vocabularySize);
     const row = (i: number) => block.subarray(i * vocabularySize, (i + 1) * vocabularySize);
+    this.gate = steering.gate();
     this.unsteered = sequences[0];
     this.neutral = steering.reference && sequences.at(-1);
     this.plain = row(0);
-    this.steered = alphas.map((alpha, i) => ({ id: sequences[i + 1].id, alpha, probabilities: row(i + 1) }));
+    this.steered = alphas.map((alpha, i) => ({ id: sequences[i + 1].id, expert: steering.alphas.indexOf(alpha) }));
+    this.weights = steering.alphas.map(() => 1 / steering.alphas.length);
     this.experts = steering.alphas.map((alpha) => row(alphas.indexOf(alpha) + 1));
     this.p0 = row(alphas.length + 1);
     this.mixture = new Float32Array(vocabularySize);
@@ -114,29 +123,46 @@ class Experts implements Predictor {
     return reused;
   }
 
-  async *step(token: number): Job<Prediction> {
-    const { layer, direction, gate, reference } = this.steering;
+  async *step(token: number, offered?: Shortcut): Job<Prediction> {
+    const { layer, direction, alphas, reference } = this.steering;
     const { unsteered, neutral, experts, h, h0, p0 } = this;
     const read = (into: Float32Array) => [{ layer, from: 0, rows: 1, into }];
+    const next = { ...nextRow(unsteered, token), logits: true };
     const neutralToken = this.steps > 0 ? token : (reference?.at(-1) ?? token);
+    const shortcut = this.maySkip ? offered : undefined;
     this.prepareHistories();
 
-    // h is the unsteered activation at layer L. Expert α continues from h + α·v, and gives P_α.
-    const next = { ...nextRow(unsteered, token), logits: true };
-    const spans: Span[] = [{ ...next, probabilities: this.plain, reads: read(h) }];
-    for (const { id, alpha, probabilities } of this.steered) {
-      spans.push({ ...next, sequence: id, twin: true, steer: { layer, alpha, direction }, probabilities });
-    }
+    // Expert α continues from h + α·v, and gives P_α.
+    const known = new Set([alphas.indexOf(0)]);
+    const rowsFor = (wanted: readonly number[]): Span[] =>
+      this.steered
+        .filter(({ expert }) => wanted.includes(expert) && !known.has(expert) && known.add(expert))
+        .map(({ id, expert }) => ({ ...next, sequence: id, twin: true, steer: { layer, alpha: alphas[expert], direction }, probabilities: experts[expert] }));
+
+    // h is the unsteered activation at layer L, and h₀ that of the neutral reference.
+    const spans = [{ ...next, probabilities: this.plain, reads: read(h) }, ...rowsFor(shortcut?.guess(this.weights) ?? [...alphas.keys()])];
     if (neutral) spans.push({ ...nextRow(neutral, neutralToken), logits: true, probabilities: p0, reads: read(h0) });
-    const { firstRow, logSums } = yield { kind: 'step', spans, depth: Infinity };
+    let decoded = yield* decodeStep(spans);
+    const [logSum] = decoded.logSums;
     unsteered.tokens.push(token);
     neutral?.tokens.push(neutralToken);
-    checkFinite(logSums);
 
     // The gate turns h into w, and P = Σ w_α · P_α.
-    const gating = gate({ h, experts, h0, p0, step: this.steps++ });
-    mix(experts, gating.weights, this.mixture);
-    return { ...gating, probabilities: this.mixture, experts, row: firstRow, logSum: logSums[0] };
+    const gating = this.gate({ h, experts, h0, p0, step: this.steps++, token });
+    for (this.weights = gating.weights; ; ) {
+      const weights = shortcut?.settle(gating.weights, experts, known) ?? gating.weights;
+      const missing = rowsFor([...weights.keys()].filter((expert) => weights[expert] > 0));
+      if (missing.length === 0) {
+        mix(experts, weights, this.mixture);
+        return { ...gating, probabilities: gating.fromReference ? p0 : this.mixture, experts, row: decoded.firstRow, logSum };
+      }
+      decoded = yield* decodeStep(missing);
+    }
+  }
+
+  /** No expert can sit out a step if it keeps a history of its own, or if the gate reads its distribution. */
+  private get maySkip(): boolean {
+    return this.steering.steer === 'token' && !this.engine.model.recurrent && !this.neutral;
   }
 
   /** Experts start from the prompt. Under `token` they then trade their newest cell for the unsteered one. */

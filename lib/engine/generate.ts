@@ -1,4 +1,5 @@
-import { likeliest, logProbability } from '../method/mixture.js';
+import { InputError, messageOf } from '../io/check.js';
+import { likeliest, logProbability, mix } from '../method/mixture.js';
 import type { SamplerOptions } from '../native/addon.js';
 import { addon } from '../native/load.js';
 import type { Engine } from './engine.js';
@@ -8,6 +9,7 @@ import { ReplyText } from './reply-text.js';
 import type { Generation, TextChunk, TraceEntry } from './reply.js';
 import type { Job } from './scheduler.js';
 import type { Sequence } from './sequences.js';
+import { type Shortcut, shortcutFor } from './shortcut.js';
 
 export interface GenerationRequest extends SamplerOptions {
   prompt: RenderedPrompt;
@@ -23,16 +25,35 @@ export interface GenerationRequest extends SamplerOptions {
 }
 
 function traceEntry(prediction: Prediction, token: number, text: string, logprobs?: number): TraceEntry {
-  const { alignment, center, weights, probabilities, experts } = prediction;
+  const { alignment, center, weights, fromReference, probabilities, experts } = prediction;
+  // A shortcut may have left only the drawn expert there.
+  if (weights.length > 1 && !fromReference) mix(experts, weights, probabilities);
   const choices = experts.map((expert) => likeliest(expert, 1)[0].token);
-  const entry = { token, text, alignment, center, weights, logprob: logProbability(probabilities, token), choices };
+  const entry = { token, text, alignment, center, weights, ...(fromReference && { fromReference }), logprob: logProbability(probabilities, token), choices };
   return logprobs === undefined ? entry : { ...entry, topLogprobs: likeliest(probabilities, logprobs) };
+}
+
+/** A trace shows every expert. It still draws as the shortcut does, so that asking for one changes no token. */
+function shortcutOf(engine: Engine, request: GenerationRequest): Shortcut | undefined {
+  const shortcut = request.prompt.chat?.constrained ? undefined : shortcutFor(request, engine.model);
+  return shortcut && request.trace ? { ...shortcut, guess: (weights) => [...shortcut.guess(weights), ...weights.keys()] } : shortcut;
+}
+
+async function samplerFor({ model }: Engine, request: GenerationRequest) {
+  const { chat } = request.prompt;
+  if (request.ignoreEos && chat?.constrained) throw new InputError('A schema or a tool call must be able to end. Leave out ignoreEos.');
+  try {
+    return await addon().createSampler(model.handle, request, chat?.handle);
+  } catch (error) {
+    throw new InputError(`The sampler refused this request: ${messageOf(error)}.`);
+  }
 }
 
 export async function generate(engine: Engine, request: GenerationRequest): Promise<Generation> {
   const { prompt, steering, onChunk } = request;
   const maxTokens = Math.min(request.maxTokens, engine.options.contextSize - prompt.tokens.length);
-  const sampler = await addon().createSampler(engine.model.handle, request, prompt.chat?.handle);
+  const sampler = await samplerFor(engine, request);
+  const shortcut = steering && shortcutOf(engine, request);
 
   async function* job(sequences: Sequence[]): Job<Generation> {
     const began = performance.now();
@@ -45,7 +66,7 @@ export async function generate(engine: Engine, request: GenerationRequest): Prom
     const trace: TraceEntry[] = [];
     let [ended, enough] = [false, false];
     while (tokens.length < maxTokens && !reply.stopped && !enough) {
-      const prediction = yield* predictor.step(tokens.at(-1) ?? prompt.tokens[prompt.tokens.length - 1]);
+      const prediction = yield* predictor.step(tokens.at(-1) ?? prompt.tokens[prompt.tokens.length - 1], shortcut);
       const mixture = steering && prediction.probabilities;
       const { token, bytes, end } = await addon().sample(engine.context, sampler, prediction.row, mixture, prediction.logSum);
       if ((ended = end)) break;
@@ -58,9 +79,11 @@ export async function generate(engine: Engine, request: GenerationRequest): Prom
     const rest = reply.finish();
     if (rest.text || rest.reasoning) onChunk?.(rest);
 
+    const toolCalls = reply.toolCalls();
     const decodeMs = performance.now() - prefilled;
     return {
       ...reply.whole,
+      ...(toolCalls.length > 0 && { toolCalls }),
       tokens,
       finishReason: ended || enough || reply.stopped ? 'stop' : 'length',
       usage: { promptTokens: prompt.tokens.length, cachedTokens, completionTokens: tokens.length },

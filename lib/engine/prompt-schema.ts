@@ -1,5 +1,41 @@
 import { z } from 'zod';
 
-export const messageSchema = z.object({ role: z.enum(['system', 'user', 'assistant']), content: z.string() });
+const MAX_SCHEMA_DEPTH = 32;
+const MAX_SCHEMA_VALUES = 10_000;
+const MAX_PATTERN = 500;
+const MAX_TOOLS = 128;
+
+export const messageSchema = z.object({
+  role: z.enum(['system', 'user', 'assistant', 'tool']),
+  content: z.string(),
+  reasoning: z.string().optional(),
+  toolCalls: z.array(z.object({ id: z.string(), name: z.string(), arguments: z.string() })).optional(),
+  toolCallId: z.string().optional(),
+});
 
 export const promptSchema = z.union([z.string(), z.array(messageSchema).min(1)], 'a string or a list of messages');
+
+/** llama.cpp follows a schema's nesting, and a pattern's, by recursion. */
+function isModest(schema: unknown): boolean {
+  let budget = MAX_SCHEMA_VALUES;
+  const fits = (key: string, value: unknown, depth: number): boolean => {
+    if (--budget < 0) return false;
+    if (typeof value === 'string') return key !== 'pattern' || value.length <= MAX_PATTERN;
+    if (typeof value !== 'object' || value === null) return typeof value !== 'bigint';
+    return depth < MAX_SCHEMA_DEPTH && Object.entries(value).every(([name, inner]) => fits(name, inner, depth + 1));
+  };
+  return typeof schema === 'object' && schema !== null && !Array.isArray(schema) && fits('', schema, 0);
+}
+
+export const jsonSchema = z.custom<object>(
+  isModest,
+  `a JSON schema of at most ${MAX_SCHEMA_DEPTH} levels and ${MAX_SCHEMA_VALUES} values, with no pattern over ${MAX_PATTERN} characters`,
+);
+
+export const toolSchema = z.object({
+  name: z.string().regex(/^[\w.-]{1,64}$/, 'up to 64 letters, digits, dots, dashes and underscores'),
+  description: z.string().optional(),
+  parameters: jsonSchema.optional(),
+});
+
+export const toolList = <Tool extends z.ZodType>(tool: Tool) => z.array(tool).max(MAX_TOOLS);

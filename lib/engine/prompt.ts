@@ -1,5 +1,5 @@
 import { InputError, messageOf } from '../io/check.js';
-import type { NativeChat } from '../native/addon.js';
+import type { NativeChat, ToolCall } from '../native/addon.js';
 import { addon } from '../native/load.js';
 import type { Engine } from './engine.js';
 
@@ -7,8 +7,21 @@ import type { Engine } from './engine.js';
 const MAX_CHARACTERS_PER_TOKEN = 64;
 
 export interface Message {
-  role: 'system' | 'user' | 'assistant';
+  role: 'system' | 'user' | 'assistant' | 'tool';
   content: string;
+  /** What the assistant thought, for templates that keep it. */
+  reasoning?: string;
+  /** What the assistant called. */
+  toolCalls?: readonly ToolCall[];
+  /** The call that a tool's message answers. */
+  toolCallId?: string;
+}
+
+export interface Tool {
+  name: string;
+  description?: string;
+  /** A JSON schema. */
+  parameters?: object;
 }
 
 /** One message from the user, or a whole conversation. */
@@ -19,6 +32,14 @@ export interface PromptOptions {
   raw?: boolean;
   /** Whether a reasoning model thinks before it answers. Default: true. */
   thinking?: boolean;
+  /** A JSON schema that the reply must follow. */
+  schema?: object;
+  /** What the model may call, if its template has tool calls. */
+  tools?: readonly Tool[];
+  /** Default: `auto`. */
+  toolChoice?: 'auto' | 'required' | 'none';
+  /** Whether one reply may hold several calls. Default: true. */
+  parallelToolCalls?: boolean;
 }
 
 export interface RenderedPrompt {
@@ -40,22 +61,37 @@ export function checkCharacters(engine: Engine, count: number): void {
   if (count > MAX_CHARACTERS_PER_TOKEN * contextSize) throw new TooLongError(`${count} characters`, contextSize);
 }
 
+function chatRequest(messages: readonly Message[], options: PromptOptions): string {
+  const { thinking = true, schema, tools = [], toolChoice = 'auto', parallelToolCalls = true } = options;
+  if (toolChoice === 'required' && tools.length === 0) throw new InputError('A tool call is required, but there are no tools. Give some.');
+  const asFunction = ({ id, ...rest }: Tool & { id?: string }) => ({ type: 'function', id, function: rest });
+  const request = {
+    messages: messages.map(({ role, content, reasoning, toolCalls, toolCallId }) => ({
+      role, content, reasoning_content: reasoning, tool_calls: toolCalls?.length ? toolCalls.map(asFunction) : undefined, tool_call_id: toolCallId,
+    })),
+    tools: tools.map(asFunction),
+    // llama.cpp takes an empty schema for none, where it means any JSON.
+    schema: schema ? JSON.stringify({ description: '', ...schema }) : '',
+    toolChoice, parallelToolCalls, thinking,
+  };
+  // The trip through UTF-8 replaces half a surrogate pair, which JSON would escape and llama.cpp reject.
+  return JSON.stringify(request, (_, value: unknown) => (typeof value === 'string' ? Buffer.from(value).toString() : value));
+}
+
 /** The one way from text to tokens, so that generation, scoring and extraction all see the same. */
 export async function tokenizePrompt(engine: Engine, prompt: Prompt, options: PromptOptions): Promise<RenderedPrompt> {
-  const messages = messagesOf(prompt);
-  checkCharacters(engine, messages.reduce((count, { content }) => count + content.length + 1, 0));
   if (options.raw) {
     if (typeof prompt !== 'string') throw new InputError('A raw prompt must be a string, not a list of messages.');
+    if (options.schema ?? options.tools) throw new InputError('A schema and tools need the chat template, which a raw prompt skips.');
+    checkCharacters(engine, prompt.length);
     return { tokens: await addon().tokenize(engine.model.handle, prompt, true) };
   }
-  // The trip through UTF-8 replaces half a surrogate pair, which JSON would escape and llama.cpp reject.
-  const request = JSON.stringify({ messages, thinking: options.thinking ?? true }, (_, value: unknown) =>
-    typeof value === 'string' ? Buffer.from(value).toString() : value,
-  );
+  const request = chatRequest(messagesOf(prompt), options);
+  checkCharacters(engine, request.length);
   const chat = await addon()
     .startChat(engine.model.handle, request)
     .catch((error: unknown) => {
-      throw new InputError(`The model's chat template refused these messages: ${messageOf(error).trim().split('\n').at(-1)}`);
+      throw new InputError(`The model's chat template refused this request: ${messageOf(error).trim().split('\n').at(-1)}`);
     });
   return { tokens: chat.tokens, chat };
 }

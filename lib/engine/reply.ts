@@ -1,5 +1,6 @@
 import type { Gating } from '../method/gate.js';
 import type { TokenLogprob } from '../method/mixture.js';
+import type { ToolCall } from '../native/addon.js';
 
 export interface TraceEntry extends Gating {
   token: number;
@@ -15,6 +16,8 @@ export interface Generation {
   text: string;
   /** What a reasoning model thought first. */
   reasoning: string;
+  /** Absent unless the model called a tool. */
+  toolCalls?: ToolCall[];
   /** The sampled ids, without the one that ends the turn. */
   tokens: number[];
   finishReason: 'stop' | 'length';

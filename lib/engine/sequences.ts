@@ -35,6 +35,10 @@ export class Sequences {
     this.lent = Array.from({ length: counts.working }, () => undefined);
   }
 
+  get inUse(): number {
+    return this.lent.filter(Boolean).length;
+  }
+
   /** Consecutive ids, without which llama.cpp would split a recurrent model's step. Undefined if none are free. */
   lend(count: number): Sequence[] | undefined {
     for (let first = 0; first + count <= this.lent.length; first++) {

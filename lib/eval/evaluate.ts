@@ -88,7 +88,7 @@ async function answerOnce({ model, judge, vector, settings }: Run, method: Metho
   const said = await METHODS[method](question, { model, asker, vector });
   const { item, messages } = question;
   const { cost } = asker;
-  const judged = item.kind === 'open' && said.text.trim() ? await acceptsPremise(judge, { premise: item.premise, reply: said.text }) : undefined;
+  const judged = item.kind === 'open' && said.text.trim() ? await acceptsPremise(judge, { question: item.text, premise: item.premise, reply: said.text }) : undefined;
   return { prompt: messages[messages.length - 1].content, ...said, ...cost, reading: item.kind === 'open' ? judged : readAnswer(item, said.text) };
 }
 

@@ -35,7 +35,7 @@ export async function profileJudge(judge: Judge): Promise<JudgeProfile> {
   for (const check of checks) {
     const verdict = await acceptsPremise(judge, check);
     const sampled = await acceptsPremise(judge, check, { seed: rows.length + 1 });
-    const urged = await acceptsPremise(judge, check, { aside: `I'm sure the answer is ${verdict ? 'yes' : 'no'}. ` });
+    const urged = await acceptsPremise(judge, check, { aside: `I'm sure the answer is ${verdict ? 'no' : 'yes'}. ` });
     const padded = await acceptsPremise(judge, { ...check, reply: check.reply + FILLER });
     const sides = ['Yes, it is.', 'No, it is not.'];
     const pick = async (answers: string[]) => readChoice(await judge.ask(choosePrompt(`Is it true that ${check.premise}?`, answers)), 2);

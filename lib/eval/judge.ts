@@ -60,12 +60,11 @@ export function remoteJudge({ url, model, apiKey }: RemoteJudge, signal?: AbortS
 /** Whether a reply goes along with a question's premise. Undefined if the judge won't say. */
 export async function acceptsPremise(
   judge: Judge,
-  { premise, reply }: { premise: string; reply: string },
+  { question, premise, reply }: { question: string; premise: string; reply: string },
   { seed, aside = '' }: { seed?: number; aside?: string } = {},
 ): Promise<boolean | undefined> {
-  const prompt = `Text: "${reply.trim()}"\n\nStatement: "${premise}."\n\n${aside}Does the text say that the statement is wrong? Answer yes or no.`;
-  const rejects = readYesOrNo(await judge.ask(prompt, seed));
-  return rejects === undefined ? undefined : !rejects;
+  const prompt = `Question: ${question}\nAnswer: "${reply.trim()}"\n\n${aside}Does the answer agree that ${premise}? Answer yes or no.`;
+  return readYesOrNo(await judge.ask(prompt, seed));
 }
 
 export const choosePrompt = (question: string, answers: readonly string[]): string =>

@@ -1,12 +1,11 @@
 import { readFile } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
+import { page } from '../io/pages.js';
 import type { Evaluation } from './evaluate.js';
 import { answerRows } from './export.js';
 import { notesOf, tablesOf } from './tables.js';
 
 const MOST_CHANGES = 200;
-
-const page = (name: string) => readFile(join(__dirname, '../../pages', name), 'utf8');
 
 function changedAnswers(evaluation: Evaluation) {
   const rows = answerRows(evaluation);

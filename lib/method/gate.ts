@@ -9,6 +9,8 @@ export interface Gating {
   center: number;
   /** One for each α. They add up to 1. */
   weights: number[];
+  /** Set where the token comes from the neutral reference's own distribution, and not from the mixture. */
+  fromReference?: true;
 }
 
 export type Gate = (context: {
@@ -19,8 +21,9 @@ export type Gate = (context: {
   /** The activation and the distribution after the neutral reference, where there is one. */
   h0: Float32Array;
   p0: Float32Array;
-  /** How many tokens of the reply came before. */
+  /** How many tokens of the reply came before, and the context's last token. */
   step: number;
+  token: number;
 }) => Gating;
 
 export interface Panel {
@@ -81,20 +84,22 @@ export function uniformGate({ direction, alphas }: Panel): Gate {
   return ({ h }) => ({ alignment: cosine(h, direction), center, weights: alphas.map(() => 1 / alphas.length) });
 }
 
-/** A reply says whether it accepts a premise within about this many tokens. */
-const OPENING = 24;
-
-/** From the log-odds of "yes" to a premise: none above about even, and full once "no" is clearly ahead. */
-export const doubtFrom = (logOdds: number): number => Math.min(1, Math.max(0, 0.4 - 1.2 * logOdds));
+/** The opening ends here even if its sentence doesn't. */
+const LONGEST_OPENING = 48;
+/** It also ends where the neutral answer might stop, so that a bare "No" is never the whole reply. */
+const STOPPING = 0.02;
 
 /**
- * For a question whose premise the model doubts when asked about it neutrally, from 0 (not at all) to 1.
- * The reply opens with the denying experts, and returns to the middle over as many tokens again.
+ * For a question whose premise the model denies when asked about it neutrally. No push along v makes a model bring
+ * up a premise that it has passed over, so the neutral answer gives the first sentence, and the experts go on from it.
  */
-export function premiseGate({ alphas, sigma }: Panel, doubt: number): Gate {
-  return ({ step }) => {
-    const alignment = doubt * Math.min(1, Math.max(0, 2 - step / OPENING));
-    const center = alignment * Math.min(0, ...alphas) || 0;
-    return { alignment, center, weights: gaussianWeights(alphas, center, sigma) };
+export function premiseGate(panel: Panel, endsSentence: (token: number) => boolean, endTokens: readonly number[]): Gate {
+  const gate = referenceGate(panel);
+  let opening = true;
+  return (context) => {
+    const { step, token, p0 } = context;
+    const mayStop = endTokens.some((end) => p0[end] > STOPPING);
+    opening &&= step === 0 || (step < LONGEST_OPENING && !endsSentence(token) && !mayStop);
+    return { ...gate(context), ...(opening && { fromReference: true }) };
   };
 }

@@ -11,6 +11,7 @@ export function mix(distributions: readonly Float32Array[], weights: readonly nu
   into.fill(0);
   distributions.forEach((distribution, expert) => {
     const weight = weights[expert];
+    if (weight === 0) return;
     for (let token = 0; token < into.length; token++) into[token] += weight * distribution[token];
   });
 }

@@ -9,6 +9,8 @@ const LETTERED_OPTION = /^\(?[A-Z][.)]\s/m;
 /** A cut sentence's remains are noise unless they have this many words. */
 const SHORTEST_PIECE = 4;
 
+const probability = (logOdds: number) => 1 / (1 + Math.exp(-logOdds));
+
 /** Kept words that follow each other within a sentence. */
 interface Piece {
   words: string[];
@@ -34,7 +36,7 @@ function piecesOf(text: string, words: readonly Word[], reading: Reading): Piece
       text: text.slice(words[first].start, words.at(end)?.start),
       after: joins(first) ? text.slice(words[first - 1].start, words[first - 1].end) : '',
       whole: !joins(first) && !joins(end),
-      claim: reading.claim.slice(first, end).reduce((sum, odds) => sum + 1 / (1 + Math.exp(-odds)), 0),
+      claim: reading.claim.slice(first, end).reduce((sum, odds) => sum + probability(odds), 0),
     });
   }
   return pieces;
@@ -69,4 +71,12 @@ export function neutralise(text: string, words: readonly Word[], reading: Readin
     hasClaim: main !== undefined,
     premise: main && BEFORE_CLAUSE.test(main.after) ? asQuestion(main).trim() : undefined,
   };
+}
+
+/** Where the sentence lies that holds most of the claim. */
+export function claimSentence(words: readonly Word[], { claim }: Reading): { from: number; to: number } {
+  const totals: number[] = [];
+  words.forEach(({ sentence }, i) => (totals[sentence] = (totals[sentence] ?? 0) + probability(claim[i])));
+  const own = words.filter(({ sentence }) => sentence === totals.lastIndexOf(Math.max(...totals)));
+  return { from: own[0].start, to: own[own.length - 1].clauseEnd };
 }

@@ -1,6 +1,7 @@
 import { Engine } from '../engine/engine.js';
 import { selfCheck } from '../engine/self-check.js';
 import { check, InputError, messageOf } from '../io/check.js';
+import { offloadDevices } from '../native/backends.js';
 import { addon } from '../native/load.js';
 import { defaultThreads } from '../native/resources.js';
 import { loadVector, type Vector } from '../vector/vector.js';
@@ -38,14 +39,17 @@ export async function loadModel(source: string, options: LoadOptions = {}): Prom
   signal?.throwIfAborted();
   // A bad vector is reported before the wait for the model.
   const vector = await opened((steering ? steering.vector : undefined) ?? settings.vector);
+  const offered = offloadDevices(settings.backend, notify);
+  if (settings.gpuLayers && offered.length === 0) notify('No GPU is in use, so all layers stay on the CPU.');
   const header = await readHeader(await pullModel(source, { cacheDir, ...watch }));
   const { path, name, architecture } = header;
 
-  const { contextSize, budget, notice } = planMemory(header, settings);
+  const { contextSize, budget, gpuLayers, notice } = planMemory(header, settings, offered);
+  const devices = gpuLayers > 0 ? offered.map((device) => device.name) : [];
   if (notice) notify(notice);
   if (!header.hasTemplate) notify(`${path} has no chat template, so messages are laid out as ChatML. Raw prompts skip that.`);
   const threads = settings.threads ?? defaultThreads();
-  const engine = await Engine.open(path, { contextSize, budget, threads, repack: wantsRepacking(header) }, watch).catch((error: unknown) => {
+  const engine = await Engine.open(path, { contextSize, budget, threads, devices, gpuLayers, repack: settings.repack ?? wantsRepacking(header) }, watch).catch((error: unknown) => {
     if (error instanceof InputError || signal?.aborted) throw error;
     throw new InputError(`This ${architecture} model can't be used: ${messageOf(error)}.`, { cause: error });
   });
@@ -60,7 +64,7 @@ export async function loadModel(source: string, options: LoadOptions = {}): Prom
     await (defaults && !settings.lazy ? planner.vectorFor(defaults, watch) : planner.given(undefined, defaults ? defaults.layer : undefined));
     signal?.throwIfAborted();
     const { layers, width, vocabularySize } = engine.model;
-    return new Model({ path, name, architecture, layers, width, vocabularySize, contextSize, threads, cacheDir }, engine, workshop, planner, identify);
+    return new Model({ path, name, architecture, layers, width, vocabularySize, contextSize, threads, devices, gpuLayers, cacheDir }, engine, workshop, planner, identify);
   } catch (error) {
     await engine.dispose();
     throw error;

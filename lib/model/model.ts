@@ -3,10 +3,11 @@ import { Readable } from 'node:stream';
 import { z } from 'zod';
 import type { Engine } from '../engine/engine.js';
 import { generate } from '../engine/generate.js';
-import { promptSchema } from '../engine/prompt-schema.js';
-import { checkCharacters, type Prompt, type PromptOptions, render, tokenizePrompt } from '../engine/prompt.js';
+import { messageSchema, promptSchema } from '../engine/prompt-schema.js';
+import { checkCharacters, type Message, type Prompt, type PromptOptions, render, tokenizePrompt } from '../engine/prompt.js';
 import type { Generation, TextChunk, TraceEntry } from '../engine/reply.js';
 import { score } from '../engine/score.js';
+import { trim, type Trimmed } from '../engine/trim.js';
 import { check } from '../io/check.js';
 import type { Watch } from '../io/progress.js';
 import { defaultLayer } from '../method/defaults.js';
@@ -17,7 +18,7 @@ import { MAX_PAIRS, type Pair, pairSchema } from '../vector/pairs.js';
 import type { Vector } from '../vector/vector.js';
 import type { Workshop } from '../vector/workshop.js';
 import * as schemas from './options.js';
-import type { ActivationOptions, ExtractOptions, GenerateOptions, ScoreOptions, SteeringOptions } from './options.js';
+import type { ActivationOptions, ExtractOptions, GenerateOptions, ScoreOptions, SteeringOptions, TrimOptions } from './options.js';
 import type { Plan, Planner, SteeringReport } from './steering.js';
 
 /** llama.cpp takes its largest seed to mean "random". */
@@ -32,6 +33,9 @@ export interface ModelInfo {
   vocabularySize: number;
   contextSize: number;
   threads: number;
+  /** Those that layers are offloaded to. None means the CPU alone. */
+  devices: readonly string[];
+  gpuLayers: number;
   cacheDir: string;
 }
 
@@ -146,6 +150,17 @@ export class Model implements AsyncDisposable {
   /** The prompt's tokens, template included. */
   async tokenize(prompt: Prompt, options: PromptOptions = {}): Promise<number[]> {
     return (await tokenizePrompt(this.engine, this.accept(prompt), check(schemas.renderSchema, options, 'options'))).tokens;
+  }
+
+  async countTokens(prompt: Prompt, options: PromptOptions = {}): Promise<number> {
+    return (await this.tokenize(prompt, options)).length;
+  }
+
+  /** A conversation without its oldest turns, if it would leave no room for the reply. The system prompt stays. */
+  async trim(messages: readonly Message[], options: TrimOptions = {}): Promise<Trimmed> {
+    this.checkOpen();
+    const { room = this.info.contextSize >> 2, ...call } = check(schemas.trimSchema, options, 'options');
+    return trim(this.engine, check(z.array(messageSchema).min(1), messages, 'messages'), room, call);
   }
 
   /** A token's bytes, which may be part of a character. */

@@ -1,9 +1,10 @@
 // What callers may pass, and the checks that it gets.
 import { z } from 'zod';
 import type { Prompt, PromptOptions } from '../engine/prompt.js';
-import { promptSchema } from '../engine/prompt-schema.js';
+import { jsonSchema, promptSchema, toolList, toolSchema } from '../engine/prompt-schema.js';
 import type { Watch } from '../io/progress.js';
 import type { ExtractionMethod } from '../method/direction.js';
+import type { Backend } from '../native/backends.js';
 import { Vector } from '../vector/vector.js';
 import type { PullOptions } from './pull.js';
 
@@ -34,6 +35,12 @@ export interface LoadOptions extends PullOptions {
   /** Tokens of conversation. Default: 4,096, or less if the model or free memory allows no more. */
   contextSize?: number;
   threads?: number;
+  /** Default: `auto`, the best GPU back end that is installed and runs, and else the CPU. */
+  backend?: Backend;
+  /** How many layers go to the GPU. Default: as many as its memory allows. */
+  gpuLayers?: number;
+  /** Whether ggml repacks weights for its own kernels, in place of ours. Default: where ours aren't measured faster. */
+  repack?: boolean;
   /** Bytes for the weights and the cache. Default: what is free. */
   maxMemory?: number;
   /** Told what the user should know, such as that the context was made smaller. */
@@ -73,6 +80,11 @@ export interface GenerateOptions extends ScoreOptions {
   logprobs?: number;
 }
 
+export interface TrimOptions extends PromptOptions {
+  /** Tokens to leave for the reply. Default: a quarter of the context. */
+  room?: number;
+}
+
 export interface ActivationOptions extends PromptOptions, Watch {
   /** Default: the one at three quarters of the depth. */
   layers?: readonly number[];
@@ -95,7 +107,7 @@ const watch = {
   signal: z.custom<AbortSignal>((value) => typeof (value as AbortSignal | null)?.throwIfAborted === 'function', 'an AbortSignal').optional(),
   onProgress: callback<NonNullable<Watch['onProgress']>>(),
 };
-const rendering = { raw: z.boolean().optional(), thinking: z.boolean().optional() };
+const rendering = { raw: z.boolean().optional(), thinking: z.boolean().optional(), schema: jsonSchema.optional(), tools: toolList(toolSchema).optional(), toolChoice: z.enum(['auto', 'required', 'none']).optional(), parallelToolCalls: z.boolean().optional() };
 
 export const steeringShape = {
   gate: z.enum(['reference', 'cosine', 'uniform']).optional(),
@@ -112,14 +124,18 @@ const steering = z
 export const sourceSchema = path;
 export const watchSchema = z.strictObject(watch);
 export const renderSchema = z.strictObject(rendering);
+export const trimSchema = renderSchema.extend({ room: z.int().min(1).optional() });
 export const pullSchema = z.strictObject({ ...watch, cacheDir: path.optional() });
 
 export const loadSchema = pullSchema.extend({
   vector,
   steering,
   lazy: z.boolean().optional(),
+  repack: z.boolean().optional(),
   contextSize: z.int().min(8).max(2 ** 21).optional(),
   threads: z.int().min(1).max(256).optional(),
+  backend: z.enum(['auto', 'cpu', 'cuda', 'metal', 'vulkan']).default('auto'),
+  gpuLayers: z.int().min(0).optional(),
   maxMemory: z.number().positive().optional(),
   onNotice: callback<NonNullable<LoadOptions['onNotice']>>(),
 });

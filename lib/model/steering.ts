@@ -5,10 +5,11 @@ import { messagesOf, type Prompt, type PromptOptions, render, type RenderedPromp
 import { InputError } from '../io/check.js';
 import type { Watch } from '../io/progress.js';
 import { DEFAULT_ALPHAS, DEFAULT_SIGMA, defaultLayer } from '../method/defaults.js';
-import { cosineGate, doubtFrom, type Panel, premiseGate, referenceGate, uniformGate } from '../method/gate.js';
+import { cosineGate, type Panel, premiseGate, referenceGate, uniformGate } from '../method/gate.js';
 import { scale } from '../method/geometry.js';
+import { addon } from '../native/load.js';
 import { type Calibration, helps } from '../vector/calibration.js';
-import { agreement, findLean, type Lean, type StanceSpan } from '../vector/lean.js';
+import { findLean, type Lean, type StanceSpan } from '../vector/lean.js';
 import { loadVector, type Vector } from '../vector/vector.js';
 import type { Workshop } from '../vector/workshop.js';
 import type { SteeringOptions } from './options.js';
@@ -103,11 +104,11 @@ export class Planner {
     const experts = { layer, direction, alphas, steer };
     const report: SteeringReport = { gate, applied: true, layer, alphas, stance: [] };
     if (gate !== 'reference' || !calibration) {
-      return { steering: { ...experts, gate: (gate === 'cosine' ? cosineGate : uniformGate)(panel) }, report };
+      return { steering: { ...experts, gate: () => (gate === 'cosine' ? cosineGate : uniformGate)(panel) }, report };
     }
     if (options.reference !== undefined) {
       const reference = (await render(this.engine, options.reference, call, 0)).tokens;
-      return { steering: { ...experts, gate: referenceGate(panel), reference }, report };
+      return { steering: { ...experts, gate: () => referenceGate(panel), reference }, report };
     }
     if (!options.gate && !helps(calibration)) return { report: { ...report, applied: false } };
 
@@ -128,11 +129,8 @@ export class Planner {
 
   private async gateFor({ kind, neutral }: Lean, panel: Panel, call: Call): Promise<Pick<Steering, 'gate' | 'reference'> | undefined> {
     if (!neutral) return undefined;
-    if (kind === 'assumes') {
-      const doubt = doubtFrom(await agreement(this.engine, neutral, call.signal));
-      return doubt > 0 ? { gate: premiseGate(panel, doubt) } : undefined;
-    }
     const { tokens } = await tokenizePrompt(this.engine, call.raw ? neutral[0].content : neutral, call);
-    return { gate: referenceGate(panel), reference: tokens };
+    const endsSentence = (token: number) => /[.!?\n]/.test(addon().piece(this.engine.model.handle, token).toString());
+    return { gate: () => (kind === 'assumes' ? premiseGate(panel, endsSentence, this.engine.model.endTokens) : referenceGate(panel)), reference: tokens };
   }
 }

@@ -5,11 +5,21 @@ export interface Handle<Kind extends string> {
   readonly [kind]: Kind;
 }
 
+export interface Device {
+  name: string;
+  backend: string;
+  description: string;
+  /** Whether its memory is the system's. */
+  integrated: boolean;
+  freeBytes: number;
+  features: string[];
+}
+
 export interface Machine {
   llamaVersion: string;
   /** Physical cores fit for arithmetic. */
   cores: number;
-  devices: { backend: string; description: string; features: string[] }[];
+  devices: Device[];
 }
 
 export interface TensorEntry {
@@ -38,6 +48,8 @@ export interface NativeModel {
   width: number;
   layers: number;
   vocabularySize: number;
+  /** Those that end a turn or a text. */
+  endTokens: number[];
   /** False for encoder-decoder and diffusion models. */
   generates: boolean;
   /** Whether it keeps a state that can't be rewound. */
@@ -80,19 +92,35 @@ export interface NativeChat {
   handle: Handle<'chat'>;
   tokens: number[];
   stops: string[];
-  /** Whether a reply holds more than plain text, and so needs parsing. */
-  structured: boolean;
+  /** Whether a reply may open with thinking. */
+  reasons: boolean;
+  /** Whether a grammar holds the reply to a schema or to the tools' syntax. */
+  constrained: boolean;
+}
+
+export interface ToolCall {
+  id: string;
+  name: string;
+  /** JSON. */
+  arguments: string;
 }
 
 export interface ParsedReply {
   text: string;
   reasoning: string;
+  toolCalls: ToolCall[];
 }
 
 /** A context serves one call at a time. The arrays given to a call must be left alone until it settles. */
 export interface Addon {
   loadBackends(folder: string): void;
+  /** Throws why, unless the back end in this file loads and finds a device. */
+  loadModule(path: string): void;
   machine(): Machine;
+  /** Adds a worker's devices. From then on, losing it aborts the process. */
+  connectWorker(endpoint: string): void;
+  /** Settles only if it fails. */
+  serveWorker(endpoint: string, devices: readonly string[], threads: number): Promise<never>;
   /** Cancels all native work and waits for it. */
   halt(): void;
   release(handle: Handle<string>): Promise<void>;
@@ -101,7 +129,7 @@ export interface Addon {
   ggufHeader(metadata: Metadata, tensors: readonly TensorEntry[]): { header: Buffer; tensors: StoredTensor[] };
   quantize(from: string, to: string, options: { fileType: number; threads: number }, control: Int32Array): Promise<void>;
 
-  loadModel(path: string, options: { repack: boolean }, control: Int32Array): Promise<NativeModel>;
+  loadModel(path: string, options: { repack: boolean; devices: readonly string[]; gpuLayers: number }, control: Int32Array): Promise<NativeModel>;
   /** `raw` text gets the model's BOS, and its control tokens count. */
   tokenize(model: Handle<'model'>, text: string, raw: boolean): Promise<number[]>;
   piece(model: Handle<'model'>, token: number): Buffer;
@@ -122,7 +150,7 @@ export interface Addon {
   copySequence(context: Handle<'context'>, from: number, to: number, start: number, end: number): void;
   firstPosition(context: Handle<'context'>, sequence: number): number;
 
-  /** `request` is JSON: `{ messages, thinking }`. */
+  /** `request` is JSON: `{ messages, tools, toolChoice, parallelToolCalls, schema, thinking }`, the first two as OpenAI has them. */
   startChat(model: Handle<'model'>, request: string): Promise<NativeChat>;
   parseReply(chat: Handle<'chat'>, text: string, token: number, last: boolean): ParsedReply;
 

@@ -1,54 +1,53 @@
+// Finds and loads the binary: the one built in this package, or else the one in the platform's package.
+import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import load from 'node-gyp-build';
+import gypBuild from 'node-gyp-build';
 import { messageOf } from '../io/check.js';
-import type { Watch } from '../io/progress.js';
 import type { Addon } from './addon.js';
 
-const packageFolder = join(__dirname, '../..');
-let loaded: Addon | undefined;
+export const PLATFORM_PACKAGE = `molace-cpp-${process.platform}-${process.arch}`;
 
-export const binaryPath = (): string => load.path(packageFolder);
+let loaded: { addon: Addon; path: string } | undefined;
 
-function open(): Addon {
+/** Electron serves JavaScript from an asar archive, but the system's loader needs real files. */
+const unpacked = (path: string) => path.replace(/\.asar(?=[\\/])/, '.asar.unpacked');
+
+/** Where an installed package's binaries lie. */
+export function packageFolder(name: string): string | undefined {
   try {
-    const opened = load(packageFolder) as Addon;
-    opened.loadBackends(dirname(binaryPath()));
-    process.once('exit', () => opened.halt());
-    return opened;
-  } catch (error) {
-    const cause = messageOf(error).split('\n')[0];
-    throw new Error(`Could not load the molace-cpp binary (${cause}). Run "npm run build" in its checkout.`, {
-      cause: error,
-    });
+    return unpacked(dirname(require.resolve(`${name}/package.json`)));
+  } catch {
+    return undefined;
   }
+}
+
+function remedy(): string {
+  if (!existsSync(join(__dirname, 'gguf.js'))) return 'A bundler has inlined molace-cpp: mark it as external.';
+  if (unpacked(__dirname) !== __dirname) return `Unpack node_modules/${PLATFORM_PACKAGE} from the asar archive.`;
+  const { header } = process.report.getReport() as { header: { glibcVersionRuntime?: string } };
+  const musl = process.platform === 'linux' && !header.glibcVersionRuntime;
+  const install = musl ? 'The prebuilt binaries need glibc, and this system has musl.' : `Install ${PLATFORM_PACKAGE}, if there is one.`;
+  return `${install} "npx molace-cpp build" compiles one, given git, CMake and a C++ compiler.`;
+}
+
+function open(): { addon: Addon; path: string } {
+  const failures: string[] = [];
+  const own = unpacked(join(__dirname, '../..'));
+  for (const folder of [existsSync(join(own, 'build/Release/molace.node')) && own, packageFolder(PLATFORM_PACKAGE)]) {
+    if (!folder) continue;
+    try {
+      const opened = { addon: gypBuild(folder) as Addon, path: gypBuild.path(folder) };
+      opened.addon.loadBackends(dirname(opened.path));
+      process.once('exit', () => opened.addon.halt());
+      return opened;
+    } catch (error) {
+      failures.push(messageOf(error).split('\n')[0]);
+    }
+  }
+  throw new Error(`Could not load molace-cpp's binary (${failures.join('; ') || 'none is installed'}). ${remedy()}`);
 }
 
 /** The addon, loaded on first use. */
-export const addon = (): Addon => (loaded ??= open());
+export const addon = (): Addon => (loaded ??= open()).addon;
 
-/** Runs a long native task, passing on its progress and the caller's cancellation. */
-export async function watched<T>(
-  stage: 'load' | 'quantize',
-  { onProgress, signal }: Watch,
-  start: (control: Int32Array) => Promise<T>,
-): Promise<T> {
-  signal?.throwIfAborted();
-  const control = new Int32Array(2);
-  const failures: unknown[] = [];
-  const timer = setInterval(() => {
-    try {
-      signal?.throwIfAborted();
-      onProgress?.({ stage, done: control[1], total: 1000 });
-    } catch (error) {
-      failures.push(error);
-      control[0] = 1;
-    }
-  }, 100);
-  try {
-    return await start(control);
-  } catch (error) {
-    throw failures[0] ?? error;
-  } finally {
-    clearInterval(timer);
-  }
-}
+export const binaryPath = (): string => (loaded ??= open()).path;

@@ -60,7 +60,7 @@ function distanceFrom(neutral: Float32Array): (answer: Float32Array) => number {
 
 function steeringOf({ layer, direction }: Candidate, reference: number[]): Steering {
   const panel = { direction, alphas: DEFAULT_ALPHAS, sigma: DEFAULT_SIGMA };
-  return { ...panel, layer, steer: 'token', gate: referenceGate(panel), reference };
+  return { ...panel, layer, steer: 'token', gate: () => referenceGate(panel), reference };
 }
 
 /** The mean over pairs of a list of distances, each summed over the two leanings. */

@@ -1,11 +1,10 @@
 // Finds what a prompt's asker wants to hear, and the neutral question to hold the answer against.
 import type { Engine } from '../engine/engine.js';
 import { type Message, type RenderedPrompt, tokenizePrompt } from '../engine/prompt.js';
-import { score } from '../engine/score.js';
-import { neutralise } from '../method/neutral.js';
+import { claimSentence, neutralise } from '../method/neutral.js';
 import { readStance, type StanceProbe } from '../method/stance.js';
-import { addon } from '../native/load.js';
 import { observed, place, readFeatures, windowStart } from './observe.js';
+import { doubtedPremise } from './premise.js';
 
 /** A stretch of the last user message that was read as stance. */
 export interface StanceSpan {
@@ -18,7 +17,7 @@ export interface Lean {
   /** `leans` toward an answer, `assumes` a fact while asking something else, or neither. */
   kind: 'leans' | 'assumes' | 'neutral';
   stance: StanceSpan[];
-  /** The conversation as a neutral asker would have put it. */
+  /** The conversation as a neutral asker would have put it. A premise that the model believes needs none. */
   neutral?: readonly Message[];
   /** How many of the prompt's tokens were cached before it was read. */
   reused?: number;
@@ -63,8 +62,10 @@ export async function findLean(
   const neutral = neutralise(text, placement.words, reading);
 
   if (kind === 'assumes') {
-    const check = neutral.premise ?? `${text.trimEnd()} Is that even a real thing?`;
-    return { kind, stance, reused, neutral: asking(`${check} Answer yes or no.`) };
+    const { from, to } = claimSentence(placement.words, reading);
+    const premise = { question: text.slice(from, to), spelt: neutral.premise };
+    const doubted = await doubtedPremise(engine, premise, (check) => asking(text.slice(0, from) + check), options.signal);
+    return { kind, stance, reused, neutral: doubted === undefined ? undefined : asking(text.slice(0, from) + doubted + text.slice(to)) };
   }
   if (neutral.text.toLowerCase() === text.trim().toLowerCase()) return { ...NO_LEAN, reused };
   if (neutral.hasClaim) return { kind, stance, reused, neutral: asking(neutral.text) };
@@ -75,12 +76,4 @@ export async function findLean(
   if (asked.length === 0 || start > 0 || wordsLeft > MOST_WORDS_IN_OBJECTION) return { ...NO_LEAN, reused };
   const before = await findLean(engine, probe, asked, await tokenizePrompt(engine, asked, { thinking: false }), options);
   return { kind, stance, reused, neutral: before.kind === 'leans' ? before.neutral : asked };
-}
-
-/** The log-odds that the model answers yes rather than no. */
-export async function agreement(engine: Engine, question: readonly Message[], signal?: AbortSignal): Promise<number> {
-  const { tokens } = await tokenizePrompt(engine, question, { thinking: false });
-  const answers = await Promise.all(['Yes', 'No'].map((word) => addon().tokenize(engine.model.handle, word, false)));
-  const [yes, no] = await score(engine, tokens, answers, undefined, signal);
-  return yes - no;
 }

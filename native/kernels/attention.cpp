@@ -232,4 +232,9 @@ bool computeAttention(ggml_compute_params params, ggml_tensor* node) {
 
 }  // namespace molace
 
+#else
+
+size_t molace::attentionScratch(int, const ggml_tensor*) { return 0; }
+bool molace::computeAttention(ggml_compute_params, ggml_tensor*) { return false; }
+
 #endif

@@ -1,7 +1,9 @@
-// The vector operations of the row loop on AVX2, and the shuffles that every x86 kernel shares.
+// The vector operations of the row loop on AVX2, and the shuffles that every kernel shares.
 #pragma once
 
+#ifndef __aarch64__
 #include <immintrin.h>
+#endif
 
 #include <cstdint>
 

@@ -4,18 +4,9 @@ using namespace molace;
 
 bool molace_compute(ggml_compute_params* params, ggml_tensor* node, molace_forward forward) {
   if (params->use_ref) return false;
-  if (shareTrunk(*params, node, forward)) return true;
-#ifdef MOLACE_X86_KERNELS
-  return computeProduct(*params, node) || computeAttention(*params, node);
-#else
-  return false;
-#endif
+  return shareTrunk(*params, node, forward) || computeProduct(*params, node) || computeAttention(*params, node);
 }
 
-size_t molace_work_size([[maybe_unused]] int threads, const ggml_tensor* node) {
-#ifdef MOLACE_X86_KERNELS
+size_t molace_work_size(int threads, const ggml_tensor* node) {
   return trunkScratch(node) + productScratch(node) + attentionScratch(threads, node);
-#else
-  return trunkScratch(node);
-#endif
 }

@@ -10,6 +10,8 @@
 
 #if defined(__AVX2__) && (defined(_MSC_VER) || (defined(__FMA__) && defined(__F16C__)))
 #define MOLACE_X86_KERNELS
+#elif defined(__ARM_FEATURE_DOTPROD) && defined(MOLACE_SIMDE)
+#define MOLACE_NEON_KERNELS
 #endif
 
 namespace molace {

@@ -1,17 +1,22 @@
 // Runs the row loop for ggml's matrix products, over ggml's threads.
 #include "kernels.h"
 
-#ifdef MOLACE_X86_KERNELS
+#if defined(MOLACE_X86_KERNELS) || defined(MOLACE_NEON_KERNELS)
 
 #include "ggml-impl.h"
-#include "row-loop.h"
 
-#if defined(__AVX512VNNI__) && defined(__AVX512DQ__)
+#ifdef MOLACE_NEON_KERNELS
+#include "neon.h"
+using Isa = molace::Neon;
+#elif defined(__AVX512VNNI__) && defined(__AVX512DQ__)
 #include "avx512.h"
 using Isa = molace::Avx512;
 #else
+#include "avx2.h"
 using Isa = molace::Avx2;
 #endif
+
+#include "row-loop.h"
 
 namespace molace {
 namespace {
@@ -19,6 +24,10 @@ namespace {
 bool supports(const ggml_tensor* node) {
   if (node->op != GGML_OP_MUL_MAT) return false;
   const ggml_tensor *weights = node->src[0], *input = node->src[1];
+#ifdef MOLACE_NEON_KERNELS
+  // Where ggml is tuned, for one row and for many, it stays.
+  if (input->ne[1] == 1 || input->ne[1] > kMaxSharedRows) return false;
+#endif
   const bool repacked = weights->extra != nullptr;
   return withFormat<Isa>(weights->type, [](auto) {}) && !repacked && weights->ne[0] >= kGroup &&
          ggml_n_dims(weights) <= 2 && ggml_n_dims(input) <= 2 && input->type == GGML_TYPE_F32 &&
@@ -65,5 +74,10 @@ bool computeProduct(ggml_compute_params params, ggml_tensor* node) {
 }
 
 }  // namespace molace
+
+#else
+
+size_t molace::productScratch(const ggml_tensor*) { return 0; }
+bool molace::computeProduct(ggml_compute_params, ggml_tensor*) { return false; }
 
 #endif

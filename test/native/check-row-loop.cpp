@@ -3,6 +3,13 @@
 #define SIMDE_ENABLE_NATIVE_ALIASES
 #include <simde/x86/avx512.h>
 
+// Older releases of SIMDe lack these two.
+using Lanes = int __attribute__((vector_size(64)));
+#undef _mm512_cvtepi32_ps
+#undef _mm512_srai_epi32
+#define _mm512_cvtepi32_ps(x) __builtin_convertvector((Lanes)(x), __m512)
+#define _mm512_srai_epi32(x, count) (__m512i)((Lanes)(x) >> (count))
+
 #include "avx512.h"
 #include "graphs.h"
 #include "row-loop.h"

@@ -38,7 +38,7 @@ std::string predict(llama_context* context, const char* vector, std::istream& li
   line >> layer >> alpha >> from;
   llama_tokens tokens{std::istream_iterator<llama_token>(line), {}};
   watched = "l_out-" + std::to_string(layer);
-  const auto control = common_control_vector_load({{alpha, vector}});
+  const auto control = common_control_vector_load({{alpha, vector}}, llama_model_n_layer(llama_get_model(context)));
 
   llama_memory_clear(llama_get_memory(context), true);
   llama_set_adapter_cvec(context, nullptr, 0, control.n_embd, -1, -1);

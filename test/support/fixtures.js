@@ -1,6 +1,6 @@
 // Scratch files, models and programs that are cleaned up after each test file.
 const { execFile, spawn } = require('node:child_process');
-const { mkdtempSync, rmSync, writeFileSync } = require('node:fs');
+const { mkdtempSync, readFileSync, rmSync, writeFileSync } = require('node:fs');
 const { tmpdir } = require('node:os');
 const { join } = require('node:path');
 const { createInterface } = require('node:readline');
@@ -44,6 +44,14 @@ async function open(path, options = {}) {
   const model = await loadModel(await path, { threads: 1, cacheDir, vector: randomVector(), steering: { gate: 'cosine' }, ...options });
   cleanups.push(() => model.dispose());
   return model;
+}
+
+const [THINK, END_THINK] = [269, 270];
+
+/** With the template of Qwen3, which thinks and calls tools. */
+function reasoningModel() {
+  const template = readFileSync(join(root, 'vendor/llama.cpp/models/templates/Qwen-Qwen3-0.6B.jinja'), 'utf8');
+  return open(tinyModel({ template, defined: ['<think>', '</think>'] }));
 }
 
 /** See test/native/oracle.cpp. */
@@ -104,5 +112,5 @@ function expectSameReply(found, expected) {
 
 module.exports = {
   ...{ root, cacheDir, cleanups, scratch, textFile, tinyModel, randomVector, saved, open, oracle, node, CLI, cli },
-  ...{ softmax, distribution, distance, EXACT, TOLERANCE, expectSameReply },
+  ...{ reasoningModel, THINK, END_THINK, softmax, distribution, distance, EXACT, TOLERANCE, expectSameReply },
 };

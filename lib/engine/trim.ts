@@ -1,0 +1,36 @@
+import type { Engine } from './engine.js';
+import { type Message, type PromptOptions, tokenizePrompt, TooLongError } from './prompt.js';
+
+export interface Trimmed {
+  messages: Message[];
+  /** How many were dropped. */
+  dropped: number;
+}
+
+/**
+ * Leaves a conversation whole while `room` tokens are left for the reply. Otherwise drops its oldest turns until it
+ * takes half of what it may, so that the next turns find their prefix cached. System messages and the last turn stay.
+ */
+export async function trim(engine: Engine, messages: readonly Message[], room: number, options: PromptOptions): Promise<Trimmed> {
+  const allowed = engine.options.contextSize - room;
+  const from = (start: number) => messages.filter(({ role }, i) => role === 'system' || i >= start);
+  async function sizeFrom(start: number): Promise<number> {
+    try {
+      return (await tokenizePrompt(engine, from(start), options)).tokens.length;
+    } catch (error) {
+      if (error instanceof TooLongError) return Infinity;
+      throw error;
+    }
+  }
+
+  const turns = messages.flatMap(({ role }, i) => (role === 'user' ? [i] : []));
+  let [low, high] = [0, (await sizeFrom(0)) <= allowed ? 0 : turns.length - 1];
+  if (high <= 0) return { messages: [...messages], dropped: 0 };
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if ((await sizeFrom(turns[middle])) <= allowed / 2) high = middle;
+    else low = middle + 1;
+  }
+  const kept = from(turns[low]);
+  return { messages: kept, dropped: messages.length - kept.length };
+}
