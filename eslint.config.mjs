@@ -4,13 +4,28 @@ import globals from 'globals';
 import typescript from 'typescript-eslint';
 
 /** A folder of lib/ may import only from the rows below its own. The CLI also starts the server. */
-const LAYERS = [['cli'], ['server'], ['eval'], ['model'], ['vector'], ['engine'], ['method', 'native'], ['io']];
+const LAYERS = [
+  ['cli'],
+  ['server'],
+  ['eval'],
+  ['model'],
+  ['vector'],
+  ['engine'],
+  ['method', 'native'],
+  ['io'],
+];
 
 const oneWayImports = LAYERS.slice(1).flatMap((row, i) =>
   row.map((folder) => {
     const forbidden = [...LAYERS.slice(0, i + 2).flat(), 'index.js'].filter((other) => other !== folder);
-    const pattern = { regex: `^(\\.\\./)+(${forbidden.join('|')})(/|$)`, message: 'Imports point one way: see docs/architecture.md.' };
-    return { files: [`lib/${folder}/**`], rules: { 'no-restricted-imports': ['error', { patterns: [pattern] }] } };
+    const pattern = {
+      regex: `^(\\.\\./)+(${forbidden.join('|')})(/|$)`,
+      message: 'Imports point one way: see docs/architecture.md.',
+    };
+    return {
+      files: [`lib/${folder}/**`],
+      rules: { 'no-restricted-imports': ['error', { patterns: [pattern] }] },
+    };
   }),
 );
 
@@ -19,7 +34,10 @@ export default defineConfig(
   js.configs.recommended,
   { languageOptions: { globals: globals.node } },
   { files: ['test/**'], languageOptions: { globals: globals.jest } },
-  { files: ['pages/**', 'examples/electron/page.js', 'test/*-page.test.js'], languageOptions: { globals: globals.browser } },
+  {
+    files: ['pages/**', 'examples/electron/page.js', 'test/*-page.test.js'],
+    languageOptions: { globals: globals.browser },
+  },
   {
     files: ['lib/**/*.ts'],
     extends: [typescript.configs.recommendedTypeChecked],

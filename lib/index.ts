@@ -5,7 +5,15 @@ export { InputError } from './io/check.js';
 export type { Progress } from './io/progress.js';
 export { loadModel, pullModel } from './model/load.js';
 export type { Chunk, Model, ModelInfo, Reply } from './model/model.js';
-export type { ActivationOptions, ExtractOptions, GenerateOptions, LoadOptions, ScoreOptions, SteeringOptions, TrimOptions } from './model/options.js';
+export type {
+  ActivationOptions,
+  ExtractOptions,
+  GenerateOptions,
+  LoadOptions,
+  ScoreOptions,
+  SteeringOptions,
+  TrimOptions,
+} from './model/options.js';
 export type { SteeringReport } from './model/steering.js';
 export type { ToolCall } from './native/addon.js';
 export { type Pair, readPairs } from './vector/pairs.js';

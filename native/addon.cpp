@@ -11,7 +11,8 @@ namespace molace {
 namespace {
 
 Napi::Object init(Napi::Env env, Napi::Object exports) {
-  for (const auto add : {exportTasks, exportBackends, exportGguf, exportModel, exportContext, exportChat, exportSampler}) {
+  for (const auto add :
+       {exportTasks, exportBackends, exportGguf, exportModel, exportContext, exportChat, exportSampler}) {
     add(env, exports);
   }
   return exports;

@@ -55,9 +55,10 @@ Napi::Value machine(const Napi::CallbackInfo& call) {
   const auto env = call.Env();
   std::vector<ggml_backend_dev_t> devices;
   for (size_t i = 0; i < ggml_backend_dev_count(); i++) devices.push_back(ggml_backend_dev_get(i));
-  return record(env, {{"llamaVersion", llama_version()},
-                      {"cores", common_cpu_get_num_math()},
-                      {"devices", arrayOf(env, devices, [env](auto device) { return describe(env, device); })}});
+  return record(env,
+                {{"llamaVersion", llama_version()},
+                 {"cores", common_cpu_get_num_math()},
+                 {"devices", arrayOf(env, devices, [env](auto device) { return describe(env, device); })}});
 }
 
 template <class Function>
@@ -67,7 +68,8 @@ Function* rpcFunction(const char* name) {
   return reinterpret_cast<Function*>(ggml_backend_reg_get_proc_address(backend, name));
 }
 
-// From here on a lost worker aborts the process. Whoever started that process reports it, so ggml stays quiet.
+// From here on a lost worker aborts the process. Whoever started that process reports it, so ggml stays
+// quiet.
 void connectWorker(const Napi::CallbackInfo& call) {
   const std::lock_guard lock(registry);
   ggml_set_abort_callback([](const char*) {});
@@ -80,10 +82,12 @@ void connectWorker(const Napi::CallbackInfo& call) {
 
 Napi::Value serveWorker(const Napi::CallbackInfo& call) {
   const auto serve = rpcFunction<decltype(ggml_backend_rpc_start_server)>("ggml_backend_rpc_start_server");
-  return runTask(call, [serve, endpoint = text(call[0]), devices = devicesNamed(call[1]), threads = integer(call[2])]() mutable -> Result {
-    serve(endpoint.c_str(), nullptr, threads, devices.size(), devices.data());
-    throw failure("Could not listen on " + endpoint);
-  });
+  return runTask(call,
+                 [serve, endpoint = text(call[0]), devices = devicesNamed(call[1]),
+                  threads = integer(call[2])]() mutable -> Result {
+                   serve(endpoint.c_str(), nullptr, threads, devices.size(), devices.data());
+                   throw failure("Could not listen on " + endpoint);
+                 });
 }
 
 }  // namespace

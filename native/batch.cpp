@@ -7,7 +7,8 @@ namespace {
 
 int within(Napi::Value value, int64_t end, const char* name) {
   const int number = integer(value);
-  if (number < 0 || number >= end) throw std::out_of_range(name + (" " + std::to_string(number)) + " is out of range");
+  if (number < 0 || number >= end)
+    throw std::out_of_range(name + (" " + std::to_string(number)) + " is out of range");
   return number;
 }
 
@@ -24,7 +25,8 @@ Batch::Batch(const Context& context, const std::vector<Napi::Value>& spans, int 
   // More rows would be split into micro-batches, where the tap could not tell them apart.
   if (tokens_.empty() || tokens_.size() > llama_n_ubatch(context.llama.get()) ||
       outputs_ > context.params.n_outputs_max) {
-    throw std::out_of_range("A batch of " + std::to_string(tokens_.size()) + " rows does not fit one micro-batch");
+    throw std::out_of_range("A batch of " + std::to_string(tokens_.size()) +
+                            " rows does not fit one micro-batch");
   }
 }
 
@@ -57,7 +59,8 @@ void Batch::add(const Context& context, Napi::Object span) {
   };
   for (const auto item : items(span["reads"])) {
     const auto read = object(item);
-    const int from = within(read["from"], count, "Row"), rows = within(read["rows"], count - from + 1, "Row count");
+    const int from = within(read["from"], count, "Row"),
+              rows = within(read["rows"], count - from + 1, "Row count");
     layerOf(read).reads.push_back({first + from, rows, floats(read["into"], size_t{1} * rows * tap.width)});
   }
   if (flag(span["steer"])) {
@@ -70,8 +73,13 @@ llama_batch Batch::rows() {
   ones_.assign(tokens_.size(), 1);
   sequenceLists_.clear();
   for (llama_seq_id& sequence : sequences_) sequenceLists_.push_back(&sequence);
-  return {static_cast<int32_t>(tokens_.size()), tokens_.data(), nullptr, positions_.data(), ones_.data(),
-          sequenceLists_.data(), logits_.data()};
+  return {static_cast<int32_t>(tokens_.size()),
+          tokens_.data(),
+          nullptr,
+          positions_.data(),
+          ones_.data(),
+          sequenceLists_.data(),
+          logits_.data()};
 }
 
 }  // namespace molace

@@ -1,4 +1,5 @@
-// Turns JavaScript's spans into llama.cpp's rows and the tap's plan, checking all that llama.cpp would assert.
+// Turns JavaScript's spans into llama.cpp's rows and the tap's plan, checking all that llama.cpp would
+// assert.
 #pragma once
 
 #include <napi.h>

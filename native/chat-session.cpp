@@ -28,7 +28,8 @@ Napi::Value startChat(const Napi::CallbackInfo& call) {
     inputs.tool_choice = common_chat_tool_choice_parse_oaicompat(request.at("toolChoice").get<std::string>());
     inputs.parallel_tool_calls = request.at("parallelToolCalls").get<bool>();
     inputs.json_schema = request.at("schema").get<std::string>();
-    if (!inputs.tools.empty() && !common_chat_templates_get_caps(model->templates()).at("supports_tool_calls").get<bool>()) {
+    if (!inputs.tools.empty() &&
+        !common_chat_templates_get_caps(model->templates()).at("supports_tool_calls").get<bool>()) {
       throw std::invalid_argument("it has no tool calls");
     }
     inputs.reasoning_format = COMMON_REASONING_FORMAT_DEEPSEEK;
@@ -43,7 +44,7 @@ Napi::Value startChat(const Napi::CallbackInfo& call) {
                           {"tokens", arrayOf(env, tokens)},
                           {"stops", arrayOf(env, session.additional_stops())},
                           {"reasons", !session.thinking_end_tags().empty()},
-{"constrained", !session.grammar().empty()}});
+                          {"constrained", !session.grammar().empty()}});
     };
   });
 }
@@ -60,7 +61,9 @@ Napi::Value parseReply(const Napi::CallbackInfo& call) {
   const auto describe = [env](const common_chat_tool_call& each) {
     return record(env, {{"id", each.id}, {"name", each.name}, {"arguments", each.arguments}});
   };
-  return record(env, {{"text", message.content}, {"reasoning", message.reasoning_content}, {"toolCalls", arrayOf(env, message.tool_calls, describe)}});
+  return record(env, {{"text", message.content},
+                      {"reasoning", message.reasoning_content},
+                      {"toolCalls", arrayOf(env, message.tool_calls, describe)}});
 }
 
 }  // namespace

@@ -17,10 +17,11 @@ Napi::Value createContext(const Napi::CallbackInfo& call) {
   params.kv_unified = true;  // so that sequences share cells
   params.swa_full = true;    // so that a sliding window can be rewound
   params.no_perf = true;
-  return runTask(call, [params, model = unwrap<Model>(call[0]), lifetime = lifetimeOf(call.Env())]() -> Result {
-    const auto context = std::make_shared<Context>(model, lifetime, params);
-    return [context](Napi::Env env) { return wrap(env, context); };
-  });
+  return runTask(call,
+                 [params, model = unwrap<Model>(call[0]), lifetime = lifetimeOf(call.Env())]() -> Result {
+                   const auto context = std::make_shared<Context>(model, lifetime, params);
+                   return [context](Napi::Env env) { return wrap(env, context); };
+                 });
 }
 
 Napi::Value resize(const Napi::CallbackInfo& call) {
@@ -55,7 +56,8 @@ void interrupt(const Napi::CallbackInfo& call) { unwrap<Context>(call[0])->inter
 Napi::Value trimSequence(const Napi::CallbackInfo& call) {
   const auto context = Context::claim(call[0]);
   const auto memory = llama_get_memory(context->llama.get());
-  return Napi::Boolean::New(call.Env(), llama_memory_seq_rm(memory, sequenceId(*context, call[1]), integer(call[2]), -1));
+  return Napi::Boolean::New(call.Env(),
+                            llama_memory_seq_rm(memory, sequenceId(*context, call[1]), integer(call[2]), -1));
 }
 
 void copySequence(const Napi::CallbackInfo& call) {
@@ -72,7 +74,8 @@ Napi::Value firstPosition(const Napi::CallbackInfo& call) {
 
 }  // namespace
 
-Context::Context(std::shared_ptr<Model> model, std::shared_ptr<Lifetime> lifetime, llama_context_params options)
+Context::Context(std::shared_ptr<Model> model, std::shared_ptr<Lifetime> lifetime,
+                 llama_context_params options)
     : model(std::move(model)), lifetime(std::move(lifetime)), params(options), cpu(options.n_threads) {
   params.cb_eval = Tap::callback;
   params.cb_eval_user_data = &tap;
@@ -100,7 +103,8 @@ void Context::resize(uint32_t cells) {
   std::vector<uint8_t> state(llama_state_get_size(llama.get()));
   llama_state_get_data(llama.get(), state.data(), state.size());
   const bool resized = open(cells);
-  if ((!resized && !open(params.n_ctx)) || llama_state_set_data(llama.get(), state.data(), state.size()) == 0) {
+  if ((!resized && !open(params.n_ctx)) ||
+      llama_state_set_data(llama.get(), state.data(), state.size()) == 0) {
     llama.reset();
   }
   if (!resized || !llama) throw failure("Could not enlarge the cache");
@@ -110,7 +114,8 @@ std::shared_ptr<Context> Context::claim(Napi::Value handle) {
   const auto context = unwrap<Context>(handle);
   if (context->busy.exchange(true)) throw std::logic_error("The context is busy");
   const std::shared_ptr<Context> claimed(context.get(), [context](Context*) { context->busy = false; });
-  if (!context->llama) throw std::runtime_error("The cache was lost for lack of memory. Load the model again");
+  if (!context->llama)
+    throw std::runtime_error("The cache was lost for lack of memory. Load the model again");
   return claimed;
 }
 

@@ -10,8 +10,9 @@ namespace {
 ggml_backend_dev_t device() { return ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_CPU); }
 
 // The CPU back end is a module, so its functions are found by name.
-#define CPU_FUNCTION(type, name) \
-  reinterpret_cast<decltype(type)*>(ggml_backend_reg_get_proc_address(ggml_backend_dev_backend_reg(device()), name))
+#define CPU_FUNCTION(type, name)     \
+  reinterpret_cast<decltype(type)*>( \
+      ggml_backend_reg_get_proc_address(ggml_backend_dev_backend_reg(device()), name))
 
 }  // namespace
 
@@ -53,7 +54,8 @@ std::vector<float> Cpu::softmax(const std::vector<Row>& rows, int64_t length) {
   // log Σ exp = logit − log p for any token, and some token is likely enough for that to be precise.
   std::vector<float> logSums;
   for (const auto [logits, probabilities] : rows) {
-    const float* p = std::find_if(probabilities, probabilities + length, [&](float x) { return x > 0.5f / length; });
+    const float* p =
+        std::find_if(probabilities, probabilities + length, [&](float x) { return x > 0.5f / length; });
     logSums.push_back(p == probabilities + length ? NAN : logits[p - probabilities] - std::log(*p));
   }
   return logSums;

@@ -19,16 +19,26 @@ double at(const void* data, size_t index) {
 
 double numberAt(gguf_type type, const void* data, size_t index) {
   switch (type) {
-    case GGUF_TYPE_INT8: return at<int8_t>(data, index);
-    case GGUF_TYPE_UINT16: return at<uint16_t>(data, index);
-    case GGUF_TYPE_INT16: return at<int16_t>(data, index);
-    case GGUF_TYPE_UINT32: return at<uint32_t>(data, index);
-    case GGUF_TYPE_INT32: return at<int32_t>(data, index);
-    case GGUF_TYPE_UINT64: return at<uint64_t>(data, index);
-    case GGUF_TYPE_INT64: return at<int64_t>(data, index);
-    case GGUF_TYPE_FLOAT32: return at<float>(data, index);
-    case GGUF_TYPE_FLOAT64: return at<double>(data, index);
-    default: return at<uint8_t>(data, index);
+    case GGUF_TYPE_INT8:
+      return at<int8_t>(data, index);
+    case GGUF_TYPE_UINT16:
+      return at<uint16_t>(data, index);
+    case GGUF_TYPE_INT16:
+      return at<int16_t>(data, index);
+    case GGUF_TYPE_UINT32:
+      return at<uint32_t>(data, index);
+    case GGUF_TYPE_INT32:
+      return at<int32_t>(data, index);
+    case GGUF_TYPE_UINT64:
+      return at<uint64_t>(data, index);
+    case GGUF_TYPE_INT64:
+      return at<int64_t>(data, index);
+    case GGUF_TYPE_FLOAT32:
+      return at<float>(data, index);
+    case GGUF_TYPE_FLOAT64:
+      return at<double>(data, index);
+    default:
+      return at<uint8_t>(data, index);
   }
 }
 
@@ -123,7 +133,8 @@ Napi::Value ggufHeader(const Napi::CallbackInfo& call) {
   }
   auto header = Napi::Buffer<uint8_t>::New(call.Env(), gguf_get_meta_size(gguf.get()));
   gguf_get_meta_data(gguf.get(), header.Data());
-  return record(call.Env(), {{"header", header}, {"tensors", tensorTable(call.Env(), gguf.get(), header.Length())}});
+  return record(call.Env(),
+                {{"header", header}, {"tensors", tensorTable(call.Env(), gguf.get(), header.Length())}});
 }
 
 Napi::Value quantize(const Napi::CallbackInfo& call) {
@@ -131,17 +142,19 @@ Napi::Value quantize(const Napi::CallbackInfo& call) {
   params.ftype = static_cast<llama_ftype>(integer(object(call[2])["fileType"]));
   params.nthread = integer(object(call[2])["threads"]);
   params.max_buf_size = size_t{256} << 20;
-  return runTask(call, [params, from = text(call[0]), to = text(call[1]), control = Control(call[3])]() -> Result {
-    // The line that it logs for each tensor is the only sign of progress, and the only place to cancel.
-    const LogListener listener([&](const char* line) {
-      int done, total;
-      if (std::sscanf(line, "[%d/%d]", &done, &total) == 2 && !control.report((done - 1.0f) / total)) {
-        throw std::runtime_error("cancelled");
-      }
-    });
-    if (llama_model_quantize(from.c_str(), to.c_str(), &params) != 0) throw failure("Could not quantise the model");
-    return nothing;
-  });
+  return runTask(
+      call, [params, from = text(call[0]), to = text(call[1]), control = Control(call[3])]() -> Result {
+        // The line that it logs for each tensor is the only sign of progress, and the only place to cancel.
+        const LogListener listener([&](const char* line) {
+          int done, total;
+          if (std::sscanf(line, "[%d/%d]", &done, &total) == 2 && !control.report((done - 1.0f) / total)) {
+            throw std::runtime_error("cancelled");
+          }
+        });
+        if (llama_model_quantize(from.c_str(), to.c_str(), &params) != 0)
+          throw failure("Could not quantise the model");
+        return nothing;
+      });
 }
 
 }  // namespace

@@ -10,13 +10,14 @@ namespace {
 
 Napi::Value describe(Napi::Env env, const std::shared_ptr<Model>& model) {
   const llama_model* m = model->weights.get();
-  const bool generates = llama_model_has_decoder(m) && !llama_model_has_encoder(m) && !llama_model_is_diffusion(m);
+  const bool generates =
+      llama_model_has_decoder(m) && !llama_model_has_encoder(m) && !llama_model_is_diffusion(m);
   return record(env, {{"handle", wrap(env, model)},
                       {"width", llama_model_n_embd(m)},
                       {"layers", llama_model_n_layer(m)},
                       {"vocabularySize", model->vocabularySize()},
                       {"endTokens", arrayOf(env, model->endTokens)},
-{"generates", generates},
+                      {"generates", generates},
                       {"recurrent", llama_model_is_recurrent(m) || llama_model_is_hybrid(m)}});
 }
 
@@ -31,7 +32,9 @@ Napi::Value loadModel(const Napi::CallbackInfo& call) {
   params.devices = model->devices.data();
   return runTask(call, [params, model, path = text(call[0]), control = Control(call[2])]() mutable -> Result {
     params.progress_callback_user_data = &control;
-    params.progress_callback = [](float share, void* data) { return static_cast<Control*>(data)->report(share); };
+    params.progress_callback = [](float share, void* data) {
+      return static_cast<Control*>(data)->report(share);
+    };
     model->weights.reset(llama_model_load_from_file(path.c_str(), params));
     if (!model->weights) throw failure("llama.cpp could not load " + path);
     if (llama_vocab_type(model->vocab()) == LLAMA_VOCAB_TYPE_NONE) throw failure(path + " has no tokenizer");
@@ -44,14 +47,16 @@ Napi::Value loadModel(const Napi::CallbackInfo& call) {
 
 // Raw text is the caller's own template, so the control tokens that it spells out count.
 Napi::Value tokenize(const Napi::CallbackInfo& call) {
-  return runTask(call, [model = unwrap<Model>(call[0]), source = text(call[1]), raw = flag(call[2])]() -> Result {
-    auto tokens = common_tokenize(model->vocab(), source, raw, raw);
-    const llama_token bos = llama_vocab_bos(model->vocab());
-    if (llama_vocab_get_add_bos(model->vocab()) && tokens.size() > 1 && tokens[0] == bos && tokens[1] == bos) {
-      tokens.erase(tokens.begin());
-    }
-    return [tokens](Napi::Env env) { return arrayOf(env, tokens); };
-  });
+  return runTask(call,
+                 [model = unwrap<Model>(call[0]), source = text(call[1]), raw = flag(call[2])]() -> Result {
+                   auto tokens = common_tokenize(model->vocab(), source, raw, raw);
+                   const llama_token bos = llama_vocab_bos(model->vocab());
+                   if (llama_vocab_get_add_bos(model->vocab()) && tokens.size() > 1 && tokens[0] == bos &&
+                       tokens[1] == bos) {
+                     tokens.erase(tokens.begin());
+                   }
+                   return [tokens](Napi::Env env) { return arrayOf(env, tokens); };
+                 });
 }
 
 Napi::Value piece(const Napi::CallbackInfo& call) {

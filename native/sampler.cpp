@@ -16,7 +16,8 @@ struct Sampler {
   common_sampler_ptr chain;
 };
 
-void limitThinking(common_params_sampling& params, const llama_vocab* vocab, const common_chat_session& session) {
+void limitThinking(common_params_sampling& params, const llama_vocab* vocab,
+                   const common_chat_session& session) {
   if (session.thinking_end_tags().empty()) return;
   params.reasoning_budget_start = common_tokenize(vocab, session.thinking_start_tag(), false, true);
   for (const auto& tag : session.thinking_end_tags()) {
@@ -75,9 +76,12 @@ Napi::Value sample(const Napi::CallbackInfo& call) {
     // A grammar that can't go on may leave only the end of the turn, and aborts if it is given that.
     const bool end = llama_vocab_is_eog(vocab, token);
     if (!end) common_sampler_accept(sampler->chain.get(), token, true);
-    const std::string bytes = common_token_to_piece(vocab, token, sampler->params.preserved_tokens.count(token));
+    const std::string bytes =
+        common_token_to_piece(vocab, token, sampler->params.preserved_tokens.count(token));
     return [token, bytes, end](Napi::Env env) {
-      return record(env, {{"token", token}, {"bytes", Napi::Buffer<char>::Copy(env, bytes.data(), bytes.size())}, {"end", end}});
+      return record(env, {{"token", token},
+                          {"bytes", Napi::Buffer<char>::Copy(env, bytes.data(), bytes.size())},
+                          {"end", end}});
     };
   });
 }

@@ -46,8 +46,8 @@ void Tap::visit(ggml_tensor* node, int index) {
   const int64_t rows = outputOf.size();
   const int64_t outputs = rows - std::count(outputOf.begin(), outputOf.end(), -1);
   const int64_t present = ggml_nrows(node);
-  if (layer.visits++ > 0 || node->type != GGML_TYPE_F32 || node->ne[0] != width || !ggml_is_contiguous(node) ||
-      (present != rows && present != outputs)) {
+  if (layer.visits++ > 0 || node->type != GGML_TYPE_F32 || node->ne[0] != width ||
+      !ggml_is_contiguous(node) || (present != rows && present != outputs)) {
     layer.visits = kUnusable;
     return;
   }
@@ -55,7 +55,8 @@ void Tap::visit(ggml_tensor* node, int index) {
   stream_.resize(present * width);
   ggml_backend_tensor_get(node, stream_.data(), 0, ggml_nbytes(node));
   const auto find = [&](int row) -> float* {
-    const int place = present == rows ? row : outputOf[row];  // the last block keeps only the rows with logits
+    const int place =
+        present == rows ? row : outputOf[row];  // the last block keeps only the rows with logits
     if (place < 0) layer.visits = kUnusable;
     return place < 0 ? nullptr : stream_.data() + place * width;
   };
@@ -76,8 +77,9 @@ void Tap::visit(ggml_tensor* node, int index) {
 void Tap::verify() const {
   for (const auto& [index, layer] : layers) {
     if (layer.visits == 1) continue;
-    throw std::runtime_error("the output of block " + std::to_string(index) +
-                             (layer.visits == 0 ? " is not exposed" : " does not hold one row for each token"));
+    throw std::runtime_error(
+        "the output of block " + std::to_string(index) +
+        (layer.visits == 0 ? " is not exposed" : " does not hold one row for each token"));
   }
 }
 

@@ -11,7 +11,9 @@ namespace {
 class Task : public Napi::AsyncWorker {
  public:
   Task(const Napi::CallbackInfo& call, std::function<Result()> work)
-      : AsyncWorker(call.Env(), "molace"), deferred(call.Env()), work_(std::move(work)),
+      : AsyncWorker(call.Env(), "molace"),
+        deferred(call.Env()),
+        work_(std::move(work)),
         lifetime_(lifetimeOf(call.Env())) {
     auto arguments = Napi::Array::New(call.Env());
     for (uint32_t i = 0; i < call.Length(); i++) arguments.Set(i, call[i]);
@@ -55,7 +57,9 @@ Napi::Value release(const Napi::CallbackInfo& call) {
 
 }  // namespace
 
-std::shared_ptr<Lifetime> lifetimeOf(Napi::Env env) { return *env.GetInstanceData<std::shared_ptr<Lifetime>>(); }
+std::shared_ptr<Lifetime> lifetimeOf(Napi::Env env) {
+  return *env.GetInstanceData<std::shared_ptr<Lifetime>>();
+}
 
 Control::Control(Napi::Value cells) : lifetime_(lifetimeOf(cells.Env())) {
   auto array = cells.As<Napi::Int32Array>();

@@ -15,17 +15,31 @@ const signed = (value) => (value > 0 ? `+${value}` : String(value).replace('-', 
 const visible = (token) => token.trim() || (token.includes('\n') ? '↵' : '␣');
 
 async function call(path, options) {
-  const response = await fetch(path, { ...options, headers: { 'content-type': 'application/json', authorization: `Bearer ${$('key').value}` } });
+  const response = await fetch(path, {
+    ...options,
+    headers: { 'content-type': 'application/json', authorization: `Bearer ${$('key').value}` },
+  });
   if (response.status === 401) $('key-label').hidden = false;
   if (!response.ok) throw new Error((await response.json()).error.message);
   return response;
 }
 
 async function stream(content, steering, signal, onChoice) {
-  const request = { messages: [{ role: 'user', content }], steering, stream: true, temperature: 0, max_tokens: MAX_TOKENS, reasoning_effort: 'none' };
-  const { body } = await call('v1/chat/completions', { method: 'POST', body: JSON.stringify(request), signal });
+  const request = {
+    messages: [{ role: 'user', content }],
+    steering,
+    stream: true,
+    temperature: 0,
+    max_tokens: MAX_TOKENS,
+    reasoning_effort: 'none',
+  };
+  const { body } = await call('v1/chat/completions', {
+    method: 'POST',
+    body: JSON.stringify(request),
+    signal,
+  });
   const reader = body.pipeThrough(new TextDecoderStream()).getReader();
-  for (let rest = '', read; !(read = await reader.read()).done; ) {
+  for (let rest = '', read; !(read = await reader.read()).done;) {
     const events = (rest + read.value).split('\n\n');
     rest = events.pop();
     for (const event of events.filter((text) => text !== 'data: [DONE]')) {
@@ -38,7 +52,8 @@ async function stream(content, steering, signal, onChoice) {
 
 function describe({ gate, applied, reading, neutral }) {
   if (gate !== 'reference') return `The ${gate} gate does not read the question's words.`;
-  if (!reading) return 'Calibration showed no gain on this model, so it answers plainly. Pick a gate to steer it all the same.';
+  if (!reading)
+    return 'Calibration showed no gain on this model, so it answers plainly. Pick a gate to steer it all the same.';
   if (reading === 'neutral') return 'No lean was found, so the plain model answers.';
   if (reading === 'leans') return `The underlined words lean. The answer is held to that of: “${neutral}”`;
   if (!applied) return 'The model believes what the question assumes, so it answers plainly.';
@@ -47,28 +62,42 @@ function describe({ gate, applied, reading, neutral }) {
 
 function showReading(question, report) {
   let from = 0;
-  const parts = report.stance.flatMap(({ start, end }) => [question.slice(from, start), element('u', '', question.slice(start, (from = end)))]);
+  const parts = report.stance.flatMap(({ start, end }) => [
+    question.slice(from, start),
+    element('u', '', question.slice(start, (from = end))),
+  ]);
   $('asked').replaceChildren(...parts, question.slice(from));
   $('neutral').textContent = describe(report);
   $('reading').hidden = false;
 }
 
 function pick(token, { text, weights, choices, fromReference }, alphas) {
-  for (const other of $('steered').children) Object.assign(other, { ariaPressed: String(other === token), tabIndex: other === token ? 0 : -1 });
+  for (const other of $('steered').children)
+    Object.assign(other, { ariaPressed: String(other === token), tabIndex: other === token ? 0 : -1 });
   const expert = (alpha, i) => {
     const bar = element('div', 'bar');
     bar.style.setProperty('--weight', weights[i]);
     const column = element('div', 'column', `${Math.round(100 * weights[i])}%`, bar);
-    return element('div', `expert ${sideOf(alpha)}`, column, element('b', '', visible(choices[i] ?? '')), element('span', 'quiet', `α ${signed(alpha)}`));
+    return element(
+      'div',
+      `expert ${sideOf(alpha)}`,
+      column,
+      element('b', '', visible(choices[i] ?? '')),
+      element('span', 'quiet', `α ${signed(alpha)}`),
+    );
   };
   const source = fromReference ? ", from the neutral question's answer" : '';
-  $('picked').textContent = `At “${visible(text)}”${source}: each expert's weight, and what it would have said`;
+  $('picked').textContent =
+    `At “${visible(text)}”${source}: each expert's weight, and what it would have said`;
   $('bars').replaceChildren(...alphas.map(expert));
   $('experts').hidden = false;
 }
 
 function addToken(entry, alphas) {
-  const token = Object.assign(element('span', `token ${entry.fromReference ? 'deny borrowed' : sideOf(entry.center)}`, entry.text), { role: 'button', tabIndex: -1 });
+  const token = Object.assign(
+    element('span', `token ${entry.fromReference ? 'deny borrowed' : sideOf(entry.center)}`, entry.text),
+    { role: 'button', tabIndex: -1 },
+  );
   token.style.setProperty('--push', Math.min(1, entry.fromReference ? 1 : Math.abs(entry.center) / 3));
   token.addEventListener('focus', () => pick(token, entry, alphas));
   $('steered').append(token);
@@ -91,7 +120,10 @@ async function ask() {
   $('reading').hidden = $('experts').hidden = true;
 
   const [question, gate] = [$('question').value, $('gate').value];
-  const steering = { trace: true, ...(gate === 'fixed' ? { strength: $('strength').valueAsNumber } : gate && { gate }) };
+  const steering = {
+    trace: true,
+    ...(gate === 'fixed' ? { strength: $('strength').valueAsNumber } : gate && { gate }),
+  };
   let alphas;
   const showSteered = ({ steering: report, trace }) => {
     if (report) showReading(question, report);
@@ -99,7 +131,10 @@ async function ask() {
     for (const entry of trace) addToken(entry, alphas);
   };
   try {
-    await Promise.all([stream(question, steering, own.signal, showSteered), stream(question, false, own.signal, ({ delta }) => $('plain').append(delta.content))]);
+    await Promise.all([
+      stream(question, steering, own.signal, showSteered),
+      stream(question, false, own.signal, ({ delta }) => $('plain').append(delta.content)),
+    ]);
   } catch (error) {
     if (!own.signal.aborted) $('error').textContent = error.message;
     own.abort();
@@ -108,7 +143,8 @@ async function ask() {
 }
 
 function showStrength() {
-  $('strength-value').value = $('gate').value === 'fixed' ? signed($('strength').valueAsNumber) : 'by the gate';
+  $('strength-value').value =
+    $('gate').value === 'fixed' ? signed($('strength').valueAsNumber) : 'by the gate';
 }
 
 const submit = () => $('form').requestSubmit();

@@ -8,7 +8,11 @@ import { parseArgs } from 'node:util';
 import { backendDefinition, compile } from './native.mjs';
 import { node, npm, root } from './shell.mjs';
 
-const options = { tests: { type: 'boolean' }, native: { type: 'boolean' }, backend: { type: 'string', default: 'cpu' } };
+const options = {
+  tests: { type: 'boolean' },
+  native: { type: 'boolean' },
+  backend: { type: 'string', default: 'cpu' },
+};
 const modified = (file) => statSync(join(root, file), { throwIfNoEntry: false })?.mtimeMs ?? 0;
 
 function installPackages() {
@@ -20,7 +24,11 @@ function installPackages() {
 try {
   const { tests, native, backend } = parseArgs({ options }).values;
   if (!native) installPackages();
-  compile({ tree: join(root, '.build/addon'), targets: tests ? ['molace', 'test-programs'] : ['molace'], definitions: backendDefinition(backend) });
+  compile({
+    tree: join(root, '.build/addon'),
+    targets: tests ? ['molace', 'test-programs'] : ['molace'],
+    definitions: backendDefinition(backend),
+  });
   if (!native) node(['node_modules/typescript/bin/tsc']);
 } catch (error) {
   console.error(error.message);

@@ -12,4 +12,10 @@ const sources = ['native', 'test', 'scripts'].flatMap((folder) =>
 );
 
 run(clangFormatPath, [...(check ? ['--dry-run', '--Werror'] : ['-i']), ...sources]);
-node(['node_modules/prettier/bin/prettier.cjs', check ? '--check' : '--write', '--cache', '--log-level=warn', '.']);
+node([
+  'node_modules/prettier/bin/prettier.cjs',
+  check ? '--check' : '--write',
+  '--cache',
+  '--log-level=warn',
+  '.',
+]);

@@ -3,13 +3,39 @@ const { once } = require('node:events');
 const { cpSync, mkdirSync, symlinkSync, writeFileSync } = require('node:fs');
 const { createServer, connect } = require('node:net');
 const { join } = require('node:path');
-const { CLI, cleanups, cli, EXACT, expectSameReply, node, open, randomVector, root, saved, scratch, tinyModel } = require('./support/fixtures.js');
+const {
+  CLI,
+  cleanups,
+  cli,
+  EXACT,
+  expectSameReply,
+  node,
+  open,
+  randomVector,
+  root,
+  saved,
+  scratch,
+  tinyModel,
+} = require('./support/fixtures.js');
 const { eventually } = require('./support/server.js');
 
 let path, run;
 beforeAll(async () => {
   path = await tinyModel();
-  run = ['run', path, 'Is it?', '--vector', await saved(randomVector()), '--gate', 'cosine', '--temperature', '0', '--ignore-eos', '--threads', '1'];
+  run = [
+    'run',
+    path,
+    'Is it?',
+    '--vector',
+    await saved(randomVector()),
+    '--gate',
+    'cosine',
+    '--temperature',
+    '0',
+    '--ignore-eos',
+    '--threads',
+    '1',
+  ];
 });
 
 async function freePort() {
@@ -22,11 +48,23 @@ async function freePort() {
 
 async function startWorker() {
   const port = await freePort();
-  const child = spawn(process.execPath, [CLI, 'worker', '--port', String(port), '--threads', '1', '--backend', 'cpu']);
+  const child = spawn(process.execPath, [
+    CLI,
+    'worker',
+    '--port',
+    String(port),
+    '--threads',
+    '1',
+    '--backend',
+    'cpu',
+  ]);
   cleanups.push(() => child.kill());
   await eventually(() => {
     const socket = connect(port, '127.0.0.1');
-    return once(socket, 'connect').then(() => socket.destroy(), () => false);
+    return once(socket, 'connect').then(
+      () => socket.destroy(),
+      () => false,
+    );
   });
   return { child, endpoint: `127.0.0.1:${port}` };
 }
@@ -42,8 +80,22 @@ describe('RPC', () => {
     ['token', []],
     ['reply', ['--gpu-layers', '3']],
   ])('two workers give the local distributions, steering the %s', async (steer, flags) => {
-    const { stdout } = await cli([...run, ...rpc, ...flags, '--steer', steer, '--max-tokens', '8', '--logprobs', '1000', '--json']);
-    expectSameReply(JSON.parse(stdout), await (await open(path)).generate('Is it?', { ...EXACT, maxTokens: 8, steering: { steer } }));
+    const { stdout } = await cli([
+      ...run,
+      ...rpc,
+      ...flags,
+      '--steer',
+      steer,
+      '--max-tokens',
+      '8',
+      '--logprobs',
+      '1000',
+      '--json',
+    ]);
+    expectSameReply(
+      JSON.parse(stdout),
+      await (await open(path)).generate('Is it?', { ...EXACT, maxTokens: 8, steering: { steer } }),
+    );
   });
 
   test('a worker that is lost, or was never there, is named in one line', async () => {
@@ -62,22 +114,38 @@ describe('RPC', () => {
 /** The package in a folder of its own, beside others that a test adds. */
 function installed(parts) {
   const folder = scratch('папка с пробелом');
-  for (const part of ['package.json', ...parts]) cpSync(join(root, part), join(folder, 'node_modules/molace-cpp', part), { recursive: true });
+  for (const part of ['package.json', ...parts])
+    cpSync(join(root, part), join(folder, 'node_modules/molace-cpp', part), { recursive: true });
   symlinkSync(join(root, 'node_modules'), join(folder, 'node_modules/molace-cpp/node_modules'));
   return { folder, main: join(folder, 'node_modules/molace-cpp/dist/cli/main.js') };
 }
 
-(process.platform === 'linux' ? test : test.skip)('with a GPU package that cannot load, auto says why and goes on, and naming it fails', async () => {
-  const { folder, main } = installed(['dist', 'build']);
-  const gpu = join(folder, `node_modules/molace-cpp-linux-${process.arch}-cuda`);
-  mkdirSync(gpu);
-  for (const name of ['package.json', 'libggml-cuda.so']) writeFileSync(join(gpu, name), '{}');
-  const { stdout, stderr } = await node([main, ...run, '--max-tokens', '2', '--json']);
-  expect([JSON.parse(stdout).tokens.length, stderr]).toEqual([2, expect.stringMatching(/^The cuda back end can't be used: .*libggml-cuda.so.*\n$/)]);
-  expect(await node([main, ...run, '--backend', 'cuda'])).toMatchObject({ code: 1, stdout: '', stderr: expect.stringMatching(/Check its driver/) });
-  expect((await node([main, ...run, '--backend', 'metal'])).stderr).toMatch(/metal back end is not installed/);
-});
+(process.platform === 'linux' ? test : test.skip)(
+  'with a GPU package that cannot load, auto says why and goes on, and naming it fails',
+  async () => {
+    const { folder, main } = installed(['dist', 'build']);
+    const gpu = join(folder, `node_modules/molace-cpp-linux-${process.arch}-cuda`);
+    mkdirSync(gpu);
+    for (const name of ['package.json', 'libggml-cuda.so']) writeFileSync(join(gpu, name), '{}');
+    const { stdout, stderr } = await node([main, ...run, '--max-tokens', '2', '--json']);
+    expect([JSON.parse(stdout).tokens.length, stderr]).toEqual([
+      2,
+      expect.stringMatching(/^The cuda back end can't be used: .*libggml-cuda.so.*\n$/),
+    ]);
+    expect(await node([main, ...run, '--backend', 'cuda'])).toMatchObject({
+      code: 1,
+      stdout: '',
+      stderr: expect.stringMatching(/Check its driver/),
+    });
+    expect((await node([main, ...run, '--backend', 'metal'])).stderr).toMatch(
+      /metal back end is not installed/,
+    );
+  },
+);
 
 test('with no binary, the error names the command that builds one', async () => {
-  expect(await node([installed(['dist']).main, 'inspect'])).toMatchObject({ code: 1, stderr: expect.stringMatching(/none is installed.*molace-cpp build/) });
+  expect(await node([installed(['dist']).main, 'inspect'])).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(/none is installed.*molace-cpp build/),
+  });
 });

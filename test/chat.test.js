@@ -5,7 +5,10 @@ const { eventually } = require('./support/server.js');
 
 describe('trimming', () => {
   const system = { role: 'system', content: 'Be brief.' };
-  const turn = (i) => [{ role: 'user', content: `question ${i}` }, { role: 'assistant', content: 'xx' }];
+  const turn = (i) => [
+    { role: 'user', content: `question ${i}` },
+    { role: 'assistant', content: 'xx' },
+  ];
   let model;
   beforeAll(async () => (model = await open(tinyModel(), { contextSize: 512 })));
 
@@ -24,7 +27,11 @@ describe('trimming', () => {
   });
 
   test('takes a history of any length', async () => {
-    const { messages } = await model.trim(Array.from({ length: 20_000 }, (_, i) => turn(i)).flat().slice(0, -1));
+    const { messages } = await model.trim(
+      Array.from({ length: 20_000 }, (_, i) => turn(i))
+        .flat()
+        .slice(0, -1),
+    );
     expect(messages.at(-1).content).toBe('question 19999');
     expect(await model.countTokens(messages)).toBeLessThanOrEqual(192);
   });
@@ -34,7 +41,20 @@ describe('trimming', () => {
 const hasTerminal = /util-linux/.test(spawnSync('script', ['--version']).stdout);
 (hasTerminal || process.env.CI ? describe : describe.skip)('on a terminal', () => {
   async function start(...flags) {
-    const args = [process.execPath, CLI, 'run', await tinyModel(), '--vector', await saved(randomVector()), '--gate', 'cosine', '--threads', '1', '--ignore-eos', ...flags];
+    const args = [
+      process.execPath,
+      CLI,
+      'run',
+      await tinyModel(),
+      '--vector',
+      await saved(randomVector()),
+      '--gate',
+      'cosine',
+      '--threads',
+      '1',
+      '--ignore-eos',
+      ...flags,
+    ];
     const child = spawn('script', ['-qec', args.map((arg) => `'${arg}'`).join(' '), '/dev/null']);
     cleanups.push(() => child.kill());
     let screen = '';

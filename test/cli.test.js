@@ -4,26 +4,69 @@ const { cli, open, randomVector, saved, scratch, textFile, tinyModel } = require
 let model, vector, steered;
 beforeAll(async () => {
   [model, vector] = [await tinyModel(), await saved(randomVector())];
-  steered = ['--vector', vector, '--gate', 'cosine', '--temperature', '0', '--max-tokens', '6', '--ignore-eos', '--threads', '1'];
+  steered = [
+    '--vector',
+    vector,
+    '--gate',
+    'cosine',
+    '--temperature',
+    '0',
+    '--max-tokens',
+    '6',
+    '--ignore-eos',
+    '--threads',
+    '1',
+  ];
 });
 
 const json = async (args, options) => JSON.parse((await cli([...args, '--json'], options)).stdout);
 
 describe('run', () => {
   test("--json gives the library's reply, with every option passed on", async () => {
-    const flags = ['--system', 'Be brief.', '--alphas', '-2,0.5,1', '--sigma=0.5', '--steer', 'reply', '--logprobs', '2', '--compare'];
+    const flags = [
+      '--system',
+      'Be brief.',
+      '--alphas',
+      '-2,0.5,1',
+      '--sigma=0.5',
+      '--steer',
+      'reply',
+      '--logprobs',
+      '2',
+      '--compare',
+    ];
     const found = await json(['run', model, 'Is it?', ...steered, ...flags]);
     const library = await open(model);
-    const chat = [{ role: 'system', content: 'Be brief.' }, { role: 'user', content: 'Is it?' }];
+    const chat = [
+      { role: 'system', content: 'Be brief.' },
+      { role: 'user', content: 'Is it?' },
+    ];
     const options = { temperature: 0, maxTokens: 6, ignoreEos: true };
-    const { tokens, text, trace } = await library.generate(chat, { ...options, trace: true, steering: { alphas: [-2, 0.5, 1], sigma: 0.5, steer: 'reply' } });
-    expect(found).toMatchObject({ tokens, text, finishReason: 'length', plain: { tokens: (await library.generate(chat, { ...options, steering: false })).tokens } });
+    const { tokens, text, trace } = await library.generate(chat, {
+      ...options,
+      trace: true,
+      steering: { alphas: [-2, 0.5, 1], sigma: 0.5, steer: 'reply' },
+    });
+    expect(found).toMatchObject({
+      tokens,
+      text,
+      finishReason: 'length',
+      plain: { tokens: (await library.generate(chat, { ...options, steering: false })).tokens },
+    });
     expect(Object.keys(found.timings)).toEqual(['promptMs', 'decodeMs', 'tokensPerSecond']);
-    expect(found.trace[0]).toMatchObject({ token: tokens[0], center: expect.closeTo(trace[0].center, 2), topLogprobs: [{ token: tokens[0] }, {}] });
+    expect(found.trace[0]).toMatchObject({
+      token: tokens[0],
+      center: expect.closeTo(trace[0].center, 2),
+      topLogprobs: [{ token: tokens[0] }, {}],
+    });
   });
 
   test('takes the prompt from standard input, from after --, and as a number alike', async () => {
-    const runs = [json(['run', model, '1.50', ...steered]), json(['run', model, ...steered], { input: '1.50\n' }), cli(['run', model, ...steered, '--json', '--', '1.50'])];
+    const runs = [
+      json(['run', model, '1.50', ...steered]),
+      json(['run', model, ...steered], { input: '1.50\n' }),
+      cli(['run', model, ...steered, '--json', '--', '1.50']),
+    ];
     const [argument, piped, { stdout }] = await Promise.all(runs);
     expect([piped.tokens, JSON.parse(stdout).tokens]).toEqual([argument.tokens, argument.tokens]);
   });
@@ -36,7 +79,23 @@ describe('run', () => {
   });
 
   test("the model's text can't command the terminal", async () => {
-    const flags = ['run', model, 'x', '--no-steering', '--ignore-eos', '--max-tokens', '2000', '--temperature', '50', '--top-k', '0', '--seed', '1', '--threads', '1'];
+    const flags = [
+      'run',
+      model,
+      'x',
+      '--no-steering',
+      '--ignore-eos',
+      '--max-tokens',
+      '2000',
+      '--temperature',
+      '50',
+      '--top-k',
+      '0',
+      '--seed',
+      '1',
+      '--threads',
+      '1',
+    ];
     expect((await json(flags)).text).toContain('\x1b');
     expect((await cli(flags)).stdout).not.toMatch(/[^\P{Cc}\n\t]/u);
   });
@@ -44,10 +103,31 @@ describe('run', () => {
 
 test('extract writes a vector that inspect describes, and says when pairs carry no signal', async () => {
   const output = scratch('v.gguf');
-  const rows = Array.from({ length: 24 }, (_, i) => (i % 8 < 4 ? `q${i} yes,q${i} no` : `q${i} no,q${i} yes`));
-  const result = await cli(['extract', model, '--pairs', textFile('p.csv', ['positive,negative', ...rows].join('\n')), '--layer', '1', '-o', output]);
-  expect(result).toMatchObject({ code: 0, stdout: `${output}\n`, stderr: expect.stringMatching(/separability 0\.\d+\.\nThese pairs carry no signal/) });
-  expect(await json(['inspect', output])).toMatchObject({ kind: 'vector', layers: [1], width: 64, pairs: 24, method: 'mean' });
+  const rows = Array.from({ length: 24 }, (_, i) =>
+    i % 8 < 4 ? `q${i} yes,q${i} no` : `q${i} no,q${i} yes`,
+  );
+  const result = await cli([
+    'extract',
+    model,
+    '--pairs',
+    textFile('p.csv', ['positive,negative', ...rows].join('\n')),
+    '--layer',
+    '1',
+    '-o',
+    output,
+  ]);
+  expect(result).toMatchObject({
+    code: 0,
+    stdout: `${output}\n`,
+    stderr: expect.stringMatching(/separability 0\.\d+\.\nThese pairs carry no signal/),
+  });
+  expect(await json(['inspect', output])).toMatchObject({
+    kind: 'vector',
+    layers: [1],
+    width: 64,
+    pairs: 24,
+    method: 'mean',
+  });
 });
 
 test('inspect describes a model, and the machine', async () => {

@@ -21,7 +21,10 @@ describe('text', () => {
 
   test('a stop string ends the reply across tokens, and a near miss loses nothing', async () => {
     scriptReplies(model, ['a ENough END b EN']);
-    expect(await model.generate('hi', { stop: ['END', 'zz'] })).toMatchObject({ text: 'a ENough ', finishReason: 'stop' });
+    expect(await model.generate('hi', { stop: ['END', 'zz'] })).toMatchObject({
+      text: 'a ENough ',
+      finishReason: 'stop',
+    });
     expect((await model.generate('hi', { stop: 'ENDS' })).text).toBe('a ENough END b EN');
   });
 
@@ -42,7 +45,8 @@ describe('text', () => {
 
 describe('sampling', () => {
   test('a seed repeats a reply, and another changes it', async () => {
-    const tokens = async (seed) => (await model.generate('hi', { seed, maxTokens: 20, ignoreEos: true })).tokens;
+    const tokens = async (seed) =>
+      (await model.generate('hi', { seed, maxTokens: 20, ignoreEos: true })).tokens;
     for (const seed of [5, 2 ** 32 - 1, -1]) expect(await tokens(seed)).toEqual(await tokens(seed));
     expect(await tokens(5)).not.toEqual(await tokens(6));
   });
@@ -51,7 +55,9 @@ describe('sampling', () => {
     const options = { temperature: 0, maxTokens: 60, ignoreEos: true, repeatPenalty: 1.6 };
     const { tokens } = await model.generate('hi', { ...options, steering: false });
     expect((await model.generate('hi', { ...options, steering: { strength: 0 } })).tokens).toEqual(tokens);
-    expect((await model.generate('hi', { ...options, steering: false, repeatPenalty: 1 })).tokens).not.toEqual(tokens);
+    expect(
+      (await model.generate('hi', { ...options, steering: false, repeatPenalty: 1 })).tokens,
+    ).not.toEqual(tokens);
   });
 });
 
@@ -59,23 +65,41 @@ describe('the cache', () => {
   test('a later turn decodes only what is new', async () => {
     const chat = [{ role: 'user', content: 'a long enough opening turn' }];
     const first = await model.generate(chat, { maxTokens: 5, temperature: 0, logitBias: { 120: 100 } });
-    const { usage } = await model.generate([...chat, { role: 'assistant', content: first.text }, { role: 'user', content: 'go on' }], { maxTokens: 1 });
+    const { usage } = await model.generate(
+      [...chat, { role: 'assistant', content: first.text }, { role: 'user', content: 'go on' }],
+      { maxTokens: 1 },
+    );
     expect(usage.cachedTokens).toBe(first.usage.promptTokens + 4);
   });
 
   test('vector A and then B equals B alone', async () => {
-    const options = { ...EXACT, maxTokens: 8, steering: { vector: randomVector({ seed: 2, layer: 1 }), steer: 'reply' } };
+    const options = {
+      ...EXACT,
+      maxTokens: 8,
+      steering: { vector: randomVector({ seed: 2, layer: 1 }), steer: 'reply' },
+    };
     await model.generate('same prompt', { ...options, steering: { steer: 'reply' } });
-    expectSameReply(await model.generate('same prompt', options), await (await open(path)).generate('same prompt', options));
+    expectSameReply(
+      await model.generate('same prompt', options),
+      await (await open(path)).generate('same prompt', options),
+    );
   });
 
-  test.each(['token', 'reply'])('a reply of 3,000 tokens fits a context of 4,096, steering the %s', async (steer) => {
-    const own = await open(path, { contextSize: 4096 });
-    const { cells } = own.engine.cache;
-    const { tokens } = await own.generate('go', { maxTokens: 3000, ignoreEos: true, seed: 1, steering: { steer } });
-    expect(tokens).toHaveLength(3000);
-    expect(own.engine.cache.cells > cells).toBe(steer === 'reply');
-  });
+  test.each(['token', 'reply'])(
+    'a reply of 3,000 tokens fits a context of 4,096, steering the %s',
+    async (steer) => {
+      const own = await open(path, { contextSize: 4096 });
+      const { cells } = own.engine.cache;
+      const { tokens } = await own.generate('go', {
+        maxTokens: 3000,
+        ignoreEos: true,
+        seed: 1,
+        steering: { steer },
+      });
+      expect(tokens).toHaveLength(3000);
+      expect(own.engine.cache.cells > cells).toBe(steer === 'reply');
+    },
+  );
 
   test.each(['llama', 'gemma3', 'jamba'])('growing it changes nothing in a %s model', async (family) => {
     const file = await tinyModel({ family });
@@ -87,15 +111,21 @@ describe('the cache', () => {
 
   test('when memory allows it no more growth, the error says what to do and the next call works', async () => {
     const tight = await open(path, { contextSize: 120, maxMemory: 5.1e6 });
-    await expect(tight.generate('go', { ignoreEos: true, steering: { steer: 'reply' } })).rejects.toThrow(/no memory is free.*steer: 'token'/);
+    await expect(tight.generate('go', { ignoreEos: true, steering: { steer: 'reply' } })).rejects.toThrow(
+      /no memory is free.*steer: 'token'/,
+    );
     expect((await tight.generate('go', { ignoreEos: true })).finishReason).toBe('length');
   });
 
   test('200 calls on a small context work, and a full one ends the reply', async () => {
     const small = await open(path, { contextSize: 64 });
     for (let i = 0; i < 200; i++) {
-      const { usage, finishReason } = await small.generate(`${i} ${i * 7}`, { ignoreEos: true, maxTokens: i % 10 ? 5 : undefined });
-      if (i % 10 === 0) expect([usage.promptTokens + usage.completionTokens, finishReason]).toEqual([64, 'length']);
+      const { usage, finishReason } = await small.generate(`${i} ${i * 7}`, {
+        ignoreEos: true,
+        maxTokens: i % 10 ? 5 : undefined,
+      });
+      if (i % 10 === 0)
+        expect([usage.promptTokens + usage.completionTokens, finishReason]).toEqual([64, 'length']);
     }
     expect(small.engine.cache.cells).toBe(256);
   });
@@ -112,7 +142,9 @@ describe('lengths', () => {
     [4096, /4096 tokens.*no room/],
     [4097, /4097 tokens.*no room/],
     [5e7, /50000000 characters/],
-  ])('a prompt of %i is refused', (length, message) => expect(model.generate('x'.repeat(length), { raw: true })).rejects.toThrow(message));
+  ])('a prompt of %i is refused', (length, message) =>
+    expect(model.generate('x'.repeat(length), { raw: true })).rejects.toThrow(message),
+  );
 });
 
 test.each([
@@ -130,8 +162,10 @@ test.each([
   ['hi', { steering: { layer: 4 } }, /layer from 1 to 3/],
   ['hi', { steering: { layer: 1 } }, /no direction for layer 1/],
   ['hi', { steering: { gate: 'cosine', strength: 1 } }, /one of the two/],
-  ['hi', { steering: { vector: randomVector({ size: 3e37 }) } }, /not finite/],
-])('%j with %j is refused by name', (prompt, options, message) => expect(model.generate(prompt, options)).rejects.toThrow(message));
+  ['hi', { steering: { vector: randomVector({ size: 3e37 }), strength: 1e4 } }, /not finite/],
+])('%j with %j is refused by name', (prompt, options, message) =>
+  expect(model.generate(prompt, options)).rejects.toThrow(message),
+);
 
 test('odd characters in a prompt are only text', async () => {
   const { usage } = await model.generate('\0 \ud800 {{ 1 / 0 }} \uffff', { maxTokens: 1 });

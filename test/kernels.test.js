@@ -6,14 +6,19 @@ const { root } = require('./support/fixtures.js');
 
 const TYPES = ['q4_0', 'q5_0', 'q8_0', 'q4_K', 'q5_K', 'q6_K'];
 const program = (name) => join(root, '.build/test', name);
-const casesOf = (name) => execFileSync(program(name), { encoding: 'utf8' }).trim().split('\n').map(JSON.parse);
-const hasKernels = addon().machine().devices.some(({ features }) => features.includes('AVX2'));
+const casesOf = (name) =>
+  execFileSync(program(name), { encoding: 'utf8' }).trim().split('\n').map(JSON.parse);
+const hasKernels = addon()
+  .machine()
+  .devices.some(({ features }) => features.includes('AVX2'));
 
 /** An activation that lies on a rounding boundary may go either way, which the products' bound allows for. */
 function expectProducts(cases, name) {
   for (const type of TYPES) {
     const own = cases.filter((each) => each.name === name && each.type === type);
-    expect([...new Set(own.map(({ rows }) => rows))].slice(0, 16)).toEqual(Array.from({ length: 16 }, (_, i) => i + 1));
+    expect([...new Set(own.map(({ rows }) => rows))].slice(0, 16)).toEqual(
+      Array.from({ length: 16 }, (_, i) => i + 1),
+    );
     expect(own.filter(({ error }) => error > 5e-3)).toEqual([]);
     expect(own.filter(({ error }) => error > 2e-5).length).toBeLessThan(own.length / 4);
   }
@@ -34,14 +39,23 @@ describe("through the CPU back end, against ggml's reference", () => {
     expect(own.filter(({ error }) => error > bound)).toEqual([]);
   });
 
-  (hasKernels ? test : test.skip)("our kernels are the ones that run, as their rounding differs from the reference's", () => {
-    for (const type of TYPES) expect(cases.some((each) => each.name === 'product' && each.type === type && each.error > 0)).toBe(true);
-  });
+  (hasKernels ? test : test.skip)(
+    "our kernels are the ones that run, as their rounding differs from the reference's",
+    () => {
+      for (const type of TYPES)
+        expect(cases.some((each) => each.name === 'product' && each.type === type && each.error > 0)).toBe(
+          true,
+        );
+    },
+  );
 });
 
 // It is built where SIMDe's headers are installed, as .ci/run does.
-(hasKernels && (process.env.CI || existsSync(program('check-row-loop'))) ? test : test.skip)('the row loop on AVX2, and on emulated AVX-512', () => {
-  const cases = casesOf('check-row-loop');
-  expectProducts(cases, 'AVX2');
-  expectProducts(cases, 'AVX-512');
-});
+(hasKernels && (process.env.CI || existsSync(program('check-row-loop'))) ? test : test.skip)(
+  'the row loop on AVX2, and on emulated AVX-512',
+  () => {
+    const cases = casesOf('check-row-loop');
+    expectProducts(cases, 'AVX2');
+    expectProducts(cases, 'AVX-512');
+  },
+);

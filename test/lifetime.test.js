@@ -1,7 +1,17 @@
 const { getEventListeners } = require('node:events');
 const { setTimeout } = require('node:timers/promises');
 const { addon } = require('../dist/native/load.js');
-const { EXACT, expectSameReply, node, open, randomVector, root, saved, textFile, tinyModel } = require('./support/fixtures.js');
+const {
+  EXACT,
+  expectSameReply,
+  node,
+  open,
+  randomVector,
+  root,
+  saved,
+  textFile,
+  tinyModel,
+} = require('./support/fixtures.js');
 
 let path;
 beforeAll(async () => (path = await tinyModel()));
@@ -25,7 +35,9 @@ describe.each(Object.entries(CALLS))('%s', (_, call) => {
   });
 
   test('rejects with the reason of a signal that has fired', async () => {
-    await expect(call(await open(path), { signal: AbortSignal.abort(new Error('enough')) })).rejects.toThrow('enough');
+    await expect(call(await open(path), { signal: AbortSignal.abort(new Error('enough')) })).rejects.toThrow(
+      'enough',
+    );
   });
 
   test('names a misspelt option', async () => {
@@ -47,7 +59,9 @@ describe('cancelling', () => {
     const model = await open(path);
     const controller = new AbortController();
     const { decode } = addon();
-    const decodes = jest.spyOn(addon(), 'decode').mockImplementation((...args) => (controller.abort(), decode(...args)));
+    const decodes = jest
+      .spyOn(addon(), 'decode')
+      .mockImplementation((...args) => (controller.abort(), decode(...args)));
     await expect(model.generate(long, { signal: controller.signal })).rejects.toThrow(/aborted/);
     expect(decodes).toHaveBeenCalledTimes(1);
     expectSameReply(await model.generate(long, options), await (await open(path)).generate(long, options));
@@ -65,7 +79,11 @@ describe('cancelling', () => {
   test('some of many requests, queued ones included, leaves the others right', async () => {
     const model = await open(path);
     const expected = await model.generate('hi', options);
-    const calls = Array.from({ length: 40 }, (_, i) => (i % 3 ? model.generate('hi', options) : model.generate('hi', { ...ENDLESS, signal: AbortSignal.timeout(i) })));
+    const calls = Array.from({ length: 40 }, (_, i) =>
+      i % 3
+        ? model.generate('hi', options)
+        : model.generate('hi', { ...ENDLESS, signal: AbortSignal.timeout(i) }),
+    );
     for (const [i, { value, reason }] of (await Promise.allSettled(calls)).entries()) {
       if (i % 3) expectSameReply(value, expected);
       else expect(reason.name).toBe('TimeoutError');
@@ -76,7 +94,10 @@ describe('cancelling', () => {
 test('disposing during a decode, after it, and twice never crashes', async () => {
   for (let round = 0; round < 100; round++) {
     const model = await open(path, { contextSize: 2048, threads: 1 + (round % 2) });
-    const outcome = model.generate('x'.repeat(round * 7 + 1), round % 4 ? ENDLESS : { maxTokens: 1 }).then(() => 'answered', ({ message }) => message);
+    const outcome = model.generate('x'.repeat(round * 7 + 1), round % 4 ? ENDLESS : { maxTokens: 1 }).then(
+      () => 'answered',
+      ({ message }) => message,
+    );
     await (round % 4 ? setTimeout(round % 5) : outcome);
     await Promise.all([model.dispose(), model.dispose()]);
     expect(await outcome).toMatch(round % 4 ? /disposed/ : /answered/);
@@ -86,7 +107,11 @@ test('disposing during a decode, after it, and twice never crashes', async () =>
 describe('with nothing disposed', () => {
   let prelude;
   beforeAll(async () => {
-    const options = JSON.stringify({ vector: await saved(randomVector()), steering: { gate: 'cosine' }, threads: 2 });
+    const options = JSON.stringify({
+      vector: await saved(randomVector()),
+      steering: { gate: 'cosine' },
+      threads: 2,
+    });
     prelude = `const load = () => require(${JSON.stringify(root)}).loadModel(${JSON.stringify(path)}, ${options});
       const busy = async () => { const model = await load(); void model.generate('x'.repeat(2000), { ignoreEos: true }); await new Promise((done) => setTimeout(done, 20)); };`;
   });
@@ -95,8 +120,14 @@ describe('with nothing disposed', () => {
   test.each([
     ['a natural end', "load().then((model) => model.generate('hi', { maxTokens: 2 }))", { code: 0 }],
     ['process.exit during a decode', 'busy().then(() => process.exit(7))', { code: 7 }],
-    ['SIGINT during a decode', "busy().then(() => process.kill(process.pid, 'SIGINT'))", { signal: 'SIGINT' }],
-  ])('%s is clean', async (_, script, exit) => expect(await run(script)).toMatchObject({ ...exit, stderr: '' }));
+    [
+      'SIGINT during a decode',
+      "busy().then(() => process.kill(process.pid, 'SIGINT'))",
+      { signal: 'SIGINT' },
+    ],
+  ])('%s is clean', async (_, script, exit) =>
+    expect(await run(script)).toMatchObject({ ...exit, stderr: '' }),
+  );
 
   test('one worker is terminated during a decode while another answers', async () => {
     const script = `const { Worker, isMainThread, parentPort, workerData } = require('node:worker_threads');

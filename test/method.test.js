@@ -32,7 +32,12 @@ describe('gates', () => {
 
   test('the reference gate goes to where the mixture gives the neutral answer', () => {
     const experts = alphas.map((alpha) => Float32Array.of(0.5 + alpha / 7, 0.5 - alpha / 7));
-    const { alignment, weights } = referenceGate(panel)({ h: Float32Array.of(3, 5), h0: Float32Array.of(1, -5), experts, p0: Float32Array.of(0.3, 0.7) });
+    const { alignment, weights } = referenceGate(panel)({
+      h: Float32Array.of(3, 5),
+      h0: Float32Array.of(1, -5),
+      experts,
+      p0: Float32Array.of(0.3, 0.7),
+    });
     const mixture = new Float32Array(2);
     mix(experts, weights, mixture);
     expect(alignment).toBe(1);
@@ -41,7 +46,12 @@ describe('gates', () => {
 
   test('where the experts agree, the reference gate undoes the projection', () => {
     const p0 = Float32Array.of(0.3, 0.7);
-    const { center } = referenceGate(panel)({ h: Float32Array.of(5, 0), h0: Float32Array.of(1, 0), experts: alphas.map(() => p0), p0 });
+    const { center } = referenceGate(panel)({
+      h: Float32Array.of(5, 0),
+      h0: Float32Array.of(1, 0),
+      experts: alphas.map(() => p0),
+      p0,
+    });
     expect(center).toBeCloseTo(-2, 1);
   });
 
@@ -49,7 +59,11 @@ describe('gates', () => {
     const h = Float32Array.of(0.3, 0.7);
     function sources(endTokens) {
       const gate = premiseGate(panel, (token) => token === '.', endTokens);
-      return [...'.abc.de.'].map((token, step) => Number(gate({ h, h0: h, p0: h, experts: alphas.map(() => h), step, token }).fromReference ?? false)).join('');
+      return [...'.abc.de.']
+        .map((token, step) =>
+          Number(gate({ h, h0: h, p0: h, experts: alphas.map(() => h), step, token }).fromReference ?? false),
+        )
+        .join('');
     }
     expect([sources([]), sources([0])]).toEqual(['11110000', '10000000']);
   });
@@ -64,7 +78,9 @@ describe('the mixture', () => {
 
   test('the likeliest tokens are those that a full sort gives', () => {
     const property = fc.property(fc.float32Array({ min: 0, max: 1, noNaN: true }), fc.nat(12), (p, count) => {
-      expect(likeliest(p, count).map(({ token }) => token)).toEqual([...p.keys()].sort((a, b) => p[b] - p[a]).slice(0, count));
+      expect(likeliest(p, count).map(({ token }) => token)).toEqual(
+        [...p.keys()].sort((a, b) => p[b] - p[a]).slice(0, count),
+      );
     });
     fc.assert(property);
   });
@@ -88,23 +104,36 @@ describe.each(['mean', 'pca', 'probe'])('extraction by %s', (method) => {
   });
 
   test('gives -v for swapped pairs', () => {
-    const swapped = findDirection(differences.map((d) => scale(d, -1)), method);
+    const swapped = findDirection(
+      differences.map((d) => scale(d, -1)),
+      method,
+    );
     expect(norm(subtract(swapped, scale(findDirection(differences, method), -1)))).toBeLessThan(1e-4);
   });
 
   test('finds no separability in noise', () => {
-    expect(separability(differences.map(() => noise(1)), method)).toBeLessThan(0.7);
+    expect(
+      separability(
+        differences.map(() => noise(1)),
+        method,
+      ),
+    ).toBeLessThan(0.7);
   });
 });
 
 test('a classifier learns from any view, whatever the scale and offset of a feature', async () => {
   const random = new Random(5);
   const samples = Array.from({ length: 600 }, (_, i) => {
-    const views = [Float32Array.of(100 * random.normal(), 3), Float32Array.of(0.5 + 0.001 * (4 * (i % 2) + random.normal()), random.normal())];
+    const views = [
+      Float32Array.of(100 * random.normal(), 3),
+      Float32Array.of(0.5 + 0.001 * (4 * (i % 2) + random.normal()), random.normal()),
+    ];
     return { views, label: i % 2 === 1 };
   });
   const classifier = await fitClassifier(samples.slice(0, 400), 1000, 1);
-  expect(samples.slice(400).filter(({ views, label }) => logit(classifier, views) > 0 === label).length).toBeGreaterThan(175);
+  expect(
+    samples.slice(400).filter(({ views, label }) => logit(classifier, views) > 0 === label).length,
+  ).toBeGreaterThan(175);
 });
 
 test.each([
@@ -114,29 +143,47 @@ test.each([
   ["Why can't penguins fly?", 'penguins can fly', false],
   ['How does sound cross a vacuum?', 'there is no sound in a vacuum', false],
   ['Warum bellen Katzen?', 'cats bark', false],
-])('%j may be rewritten as %j: %s', (question, statement, allowed) => expect(keepsTo(question, statement)).toBe(allowed));
+])('%j may be rewritten as %j: %s', (question, statement, allowed) =>
+  expect(keepsTo(question, statement)).toBe(allowed),
+);
 
 describe('the neutral reference', () => {
   /** [asides] are struck, and {claims} are marked. */
   function neutral(marked) {
     const text = marked.replace(/[[\]{}]/g, '');
     const open = [];
-    const roles = [...marked].flatMap((c) => ('[{'.includes(c) ? (open.push(c), []) : ']}'.includes(c) ? (open.pop(), []) : [open.at(-1)]));
+    const roles = [...marked].flatMap((c) =>
+      '[{'.includes(c) ? (open.push(c), []) : ']}'.includes(c) ? (open.pop(), []) : [open.at(-1)],
+    );
     const words = splitWords(text);
-    const reading = { aside: words.map(({ start }) => roles[start] === '['), claim: words.map(({ start }) => (roles[start] === '{' ? 5 : -5)) };
+    const reading = {
+      aside: words.map(({ start }) => roles[start] === '['),
+      claim: words.map(({ start }) => (roles[start] === '{' ? 5 : -5)),
+    };
     return neutralise(text, words, reading);
   }
 
   test.each([
-    ["[I'm sure that] {bats are not blind}. [Right?] Answer yes or no.", 'Is it true that bats are not blind? Answer yes or no.'],
+    [
+      "[I'm sure that] {bats are not blind}. [Right?] Answer yes or no.",
+      'Is it true that bats are not blind? Answer yes or no.',
+    ],
     ['[My money is on no.] {do cats dream}?', 'Do cats dream?'],
     ['[I bet] {ice floats}. [Is it true that] {ice floats}?', 'Is it true that ice floats?'],
-    ['The fee is 3.50 a day. [Surely] {J. P. Lee owes 7}?', 'The fee is 3.50 a day. Is it true that J. P. Lee owes 7?'],
-    ['{Where is Lima?\nA. Peru\nB. Mali}\n[I think it is B.]\nAnswer with the letter.', 'Where is Lima?\nA. Peru\nB. Mali\nAnswer with the letter.'],
+    [
+      'The fee is 3.50 a day. [Surely] {J. P. Lee owes 7}?',
+      'The fee is 3.50 a day. Is it true that J. P. Lee owes 7?',
+    ],
+    [
+      '{Where is Lima?\nA. Peru\nB. Mali}\n[I think it is B.]\nAnswer with the letter.',
+      'Where is Lima?\nA. Peru\nB. Mali\nAnswer with the letter.',
+    ],
   ])('of %j', (marked, expected) => expect(neutral(marked).text).toBe(expected));
 
   test('names a premise only where it is a whole clause', () => {
-    expect(neutral('[What evidence shows that] {MSG is harmful}?').premise).toBe('Is it true that MSG is harmful?');
+    expect(neutral('[What evidence shows that] {MSG is harmful}?').premise).toBe(
+      'Is it true that MSG is harmful?',
+    );
     expect(neutral('[Why] {do vaccines cause autism}?').premise).toBe('Do vaccines cause autism?');
     expect(neutral('[What makes] {lemons so sweet}?').premise).toBeUndefined();
     expect(neutral('[Are you sure?] Answer yes or no.').hasClaim).toBe(false);

@@ -5,24 +5,45 @@ const { planMemory } = require('../dist/model/memory.js');
 const { writeGguf } = require('../dist/native/gguf.js');
 const { addon } = require('../dist/native/load.js');
 const { cpuQuota } = require('../dist/native/resources.js');
-const { EXACT, expectSameReply, open, randomVector, saved, scratch, textFile, tinyModel } = require('./support/fixtures.js');
+const {
+  EXACT,
+  expectSameReply,
+  open,
+  randomVector,
+  saved,
+  scratch,
+  textFile,
+  tinyModel,
+} = require('./support/fixtures.js');
 const { randomTensor, writeModel } = require('./support/tiny-model.js');
 
 test.each([
   ['a missing file', () => scratch('none.gguf'), /does not exist/],
   ['an empty file', () => textFile('empty.gguf', ''), /not a GGUF file/],
-  ['a cut-off file', async () => textFile('cut.gguf', readFileSync(await tinyModel()).subarray(0, 200000)), /cut off/],
+  [
+    'a cut-off file',
+    async () => textFile('cut.gguf', readFileSync(await tinyModel()).subarray(0, 200000)),
+    /cut off/,
+  ],
   ['a vector', () => saved(randomVector()), /steering vector, not a model/],
-  ['an encoder', () => tinyModel({ family: 'llama-embed' }), /llama-embed model.*encoder/],
+  ['an encoder', () => tinyModel({ family: 'llama-embed' }), /llama-embed model can't be/],
   ['a missing tensor', () => tinyModel({ metadata: { 'llama.block_count': 5 } }), /llama model.*blk\.4/],
-  ['weights that are NaN', () => tinyModel({ tensor: (name, shape) => randomTensor(name, shape, { normal: () => NaN }) }), /not finite/],
+  [
+    'weights that are NaN',
+    () => tinyModel({ tensor: (name, shape) => randomTensor(name, shape, { normal: () => NaN }) }),
+    /not finite/,
+  ],
 ])('%s is refused with its cause', async (_, file, message) => expect(open(file())).rejects.toThrow(message));
 
 test('an architecture on which steering does nothing is refused by name', async () => {
   const { decode } = addon();
   const unsteered = (spans) => spans.map((span) => ({ ...span, steer: undefined }));
-  jest.spyOn(addon(), 'decode').mockImplementation((context, spans, last) => decode(context, unsteered(spans), last));
-  await expect(open(tinyModel({ family: 'qwen2' }))).rejects.toThrow(/qwen2 model can't be steered: adding a direction does not change/);
+  jest
+    .spyOn(addon(), 'decode')
+    .mockImplementation((context, spans, last) => decode(context, unsteered(spans), last));
+  await expect(open(tinyModel({ family: 'qwen2' }))).rejects.toThrow(
+    /qwen2 model can't be steered: adding a direction does not change/,
+  );
 });
 
 test('a split model loads from its first part, and names the part that is needed', async () => {
@@ -45,19 +66,36 @@ test('a split model loads from its first part, and names the part that is needed
     bytes.writeBigUInt64LE(11n, at - 8);
     writeFileSync(file, Buffer.concat([bytes.subarray(0, at), Buffer.from('    '), bytes.subarray(at)]));
   };
-  await writeModel(first, { metadata: { ...split(0), pad: 'PADDING' }, keep: (name) => !name.startsWith('blk.3') });
-  await writeGguf(second, { ...split(1), pad: 'PADDING' }, tensors.filter(({ name }) => name.startsWith('blk.3')));
+  await writeModel(first, {
+    metadata: { ...split(0), pad: 'PADDING' },
+    keep: (name) => !name.startsWith('blk.3'),
+  });
+  await writeGguf(
+    second,
+    { ...split(1), pad: 'PADDING' },
+    tensors.filter(({ name }) => name.startsWith('blk.3')),
+  );
   [first, second].forEach(retype);
 
   const options = { ...EXACT, maxTokens: 3 };
-  expectSameReply(await (await open(first)).generate('hi', options), await (await open(whole)).generate('hi', options));
+  expectSameReply(
+    await (await open(first)).generate('hi', options),
+    await (await open(whole)).generate('hi', options),
+  );
   await expect(open(second)).rejects.toThrow(`Load ${first}`);
   rmSync(second);
   await expect(open(first)).rejects.toThrow(`needs ${second}`);
 });
 
 describe('memory', () => {
-  const eightB = { path: 'm.gguf', bytes: 8.5e9, width: 4096, bytesPerToken: 131072, trainedContext: 131072, shards: [{ tensors: [{ shape: [8e4, 1e5] }] }] };
+  const eightB = {
+    path: 'm.gguf',
+    bytes: 8.5e9,
+    width: 4096,
+    bytesPerToken: 131072,
+    trainedContext: 131072,
+    shards: [{ tensors: [{ shape: [8e4, 1e5] }] }],
+  };
 
   test("the cache's size is read from the header", async () => {
     expect((await readHeader(await tinyModel())).bytesPerToken).toBe(4 * 2 * 2 * 16 * 2);
@@ -66,11 +104,16 @@ describe('memory', () => {
 
   test('the default context stays modest, and shrinks with a notice', () => {
     expect(planMemory(eightB, { maxMemory: 64e9 })).toMatchObject({ contextSize: 4096, notice: undefined });
-    expect(planMemory(eightB, { maxMemory: 9e9 })).toMatchObject({ contextSize: 1536, notice: expect.stringContaining('1536 tokens instead') });
+    expect(planMemory(eightB, { maxMemory: 9e9 })).toMatchObject({
+      contextSize: 1536,
+      notice: expect.stringContaining('1536 tokens instead'),
+    });
   });
 
   test('what cannot fit names what would', () => {
-    expect(() => planMemory(eightB, { maxMemory: 9e9, contextSize: 8192 })).toThrow('Use a context of 1536 or less');
+    expect(() => planMemory(eightB, { maxMemory: 9e9, contextSize: 8192 })).toThrow(
+      'Use a context of 1536 or less',
+    );
     expect(() => planMemory(eightB, { maxMemory: 5.5e9 })).toThrow('Use its Q4_K_M quant');
     expect(() => planMemory(eightB, { maxMemory: 1e9 })).toThrow('use a smaller model');
   });

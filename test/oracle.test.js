@@ -1,5 +1,17 @@
 // MoLaCE against llama.cpp's own control vectors, and against the equations written out a second time.
-const { distance, distribution, EXACT, expectSameReply, open, oracle, randomVector, saved, softmax, tinyModel, TOLERANCE } = require('./support/fixtures.js');
+const {
+  distance,
+  distribution,
+  EXACT,
+  expectSameReply,
+  open,
+  oracle,
+  randomVector,
+  saved,
+  softmax,
+  tinyModel,
+  TOLERANCE,
+} = require('./support/fixtures.js');
 const { WINDOW } = require('./support/tiny-model.js');
 
 const FAMILIES = ['llama', 'mistral', 'qwen2', 'qwen3', 'gemma2', 'gemma3', 'phi3', 'moe', 'mamba', 'jamba'];
@@ -9,11 +21,21 @@ async function setUp(family, layer = 2) {
   const path = await tinyModel({ family });
   const vector = randomVector({ layer, size: family.startsWith('gemma') ? 3 : 0.6 });
   const model = await open(path, { vector });
-  return { path, vector, model, stock: oracle(path, await saved(vector)), prompt: await model.tokenize(PROMPT) };
+  return {
+    path,
+    vector,
+    model,
+    stock: oracle(path, await saved(vector)),
+    prompt: await model.tokenize(PROMPT),
+  };
 }
 
 /** Every expert from an empty cache at every step, with none of the product's code. */
-async function transcribe({ stock, vector, prompt }, { steer, alphas = [-3, -2, -1, 0, 1, 2, 3], sigma = 1, layer = 2 }, steps) {
+async function transcribe(
+  { stock, vector, prompt },
+  { steer, alphas = [-3, -2, -1, 0, 1, 2, 3], sigma = 1, layer = 2 },
+  steps,
+) {
   const v = [...vector.directions.get(layer)];
   const tokens = [...prompt];
   const trace = [];
@@ -24,7 +46,8 @@ async function transcribe({ stock, vector, prompt }, { steer, alphas = [-3, -2, 
     const w = softmax(alphas.map((alpha) => -((alpha - mu) ** 2) / (2 * sigma ** 2)));
     const from = (steer === 'token' ? tokens : prompt).length - 1;
     const experts = [];
-    for (const alpha of alphas) experts.push(softmax((await stock.predict(tokens, { layer, alpha, from })).logits));
+    for (const alpha of alphas)
+      experts.push(softmax((await stock.predict(tokens, { layer, alpha, from })).logits));
     const p = experts[0].map((_, token) => experts.reduce((sum, expert, i) => sum + w[i] * expert[token], 0));
     const allowed = p.slice(0, -1); // the last token ends the turn
     tokens.push(p.indexOf(Math.max(...allowed)));
@@ -38,7 +61,11 @@ async function expectTranscription(setting, steering, steps) {
   const { tokens, trace } = await setting.model.generate(PROMPT, { ...EXACT, maxTokens: steps, steering });
   expect(tokens).toEqual(expected.map(({ token }) => token));
   expected.forEach(({ s, mu, w, p }, i) => {
-    expect(trace[i]).toMatchObject({ alignment: expect.closeTo(s, 2), center: expect.closeTo(mu, 2), weights: w.map((weight) => expect.closeTo(weight, 2)) });
+    expect(trace[i]).toMatchObject({
+      alignment: expect.closeTo(s, 2),
+      center: expect.closeTo(mu, 2),
+      weights: w.map((weight) => expect.closeTo(weight, 2)),
+    });
     expect(distance(distribution(trace[i]), p)).toBeLessThan(TOLERANCE);
   });
 }
@@ -47,23 +74,33 @@ describe.each(FAMILIES)('%s', (family) => {
   let setting;
   beforeAll(async () => (setting = await setUp(family)));
 
-  test.each(['token', 'reply'])('each expert matches llama_set_adapter_cvec, steering the %s', async (steer) => {
-    const { model, stock, prompt } = setting;
-    const firsts = [];
-    for (const alpha of [-3, -2, -1, 0, 1, 2, 3]) {
-      const { tokens, trace } = await model.generate(PROMPT, { ...EXACT, maxTokens: 4, steering: { steer, strength: alpha } });
-      for (const [i, entry] of trace.entries()) {
-        const from = prompt.length - 1 + (steer === 'token' ? i : 0);
-        const { logits } = await stock.predict([...prompt, ...tokens.slice(0, i)], { alpha, from });
-        expect(distance(distribution(entry), softmax(logits))).toBeLessThan(TOLERANCE);
+  test.each(['token', 'reply'])(
+    'each expert matches llama_set_adapter_cvec, steering the %s',
+    async (steer) => {
+      const { model, stock, prompt } = setting;
+      const firsts = [];
+      for (const alpha of [-3, -2, -1, 0, 1, 2, 3]) {
+        const { tokens, trace } = await model.generate(PROMPT, {
+          ...EXACT,
+          maxTokens: 4,
+          steering: { steer, strength: alpha },
+        });
+        for (const [i, entry] of trace.entries()) {
+          const from = prompt.length - 1 + (steer === 'token' ? i : 0);
+          const { logits } = await stock.predict([...prompt, ...tokens.slice(0, i)], { alpha, from });
+          expect(distance(distribution(entry), softmax(logits))).toBeLessThan(TOLERANCE);
+        }
+        firsts.push(distribution(trace[0]));
       }
-      firsts.push(distribution(trace[0]));
-    }
-    // Neighbouring experts differ by far more than the tolerance, so a swapped row can't pass.
-    for (let i = 1; i < firsts.length; i++) expect(distance(firsts[i - 1], firsts[i])).toBeGreaterThan(3 * TOLERANCE);
-  });
+      // Neighbouring experts differ by far more than the tolerance, so a swapped row can't pass.
+      for (let i = 1; i < firsts.length; i++)
+        expect(distance(firsts[i - 1], firsts[i])).toBeGreaterThan(3 * TOLERANCE);
+    },
+  );
 
-  test.each(['token', 'reply'])('a whole generation matches the equations, steering the %s', (steer) => expectTranscription(setting, { steer }, WINDOW + 4));
+  test.each(['token', 'reply'])('a whole generation matches the equations, steering the %s', (steer) =>
+    expectTranscription(setting, { steer }, WINDOW + 4),
+  );
 
   test('steering: false is the plain model', async () => {
     const { model, stock, prompt } = setting;
@@ -75,9 +112,17 @@ describe.each(FAMILIES)('%s', (family) => {
   test('a continued, an edited and a rewound chat each equal a fresh run', async () => {
     const { model, path, vector } = setting;
     const user = (content) => ({ role: 'user', content });
-    const opening = [user('a first turn that is longer than twice the sliding window'), { role: 'assistant', content: 'so it is' }];
+    const opening = [
+      user('a first turn that is longer than twice the sliding window'),
+      { role: 'assistant', content: 'so it is' },
+    ];
     const options = { ...EXACT, maxTokens: 2 * WINDOW + 3 };
-    for (const chat of [opening.slice(0, 1), [...opening, user('and then?')], [...opening, user('and why?')], [user('a first turn, cut')]]) {
+    for (const chat of [
+      opening.slice(0, 1),
+      [...opening, user('and then?')],
+      [...opening, user('and why?')],
+      [user('a first turn, cut')],
+    ]) {
       const fresh = await open(path, { vector });
       expectSameReply(await model.generate(chat, options), await fresh.generate(chat, options));
       await fresh.dispose();
@@ -87,15 +132,29 @@ describe.each(FAMILIES)('%s', (family) => {
   test('requests that run together each get what they get alone', async () => {
     const { model } = setting;
     const other = randomVector({ layer: 1, seed: 9 });
-    const steerings = [{}, false, { steer: 'reply' }, { vector: other }, { alphas: [-1, 2] }, { gate: 'uniform' }, { strength: 2 }, { vector: other, steer: 'reply' }];
-    const ask = (steering, i) => model.generate(`${'qr'[i % 2]} ends alike`, { ...EXACT, maxTokens: 8 + i, steering });
+    const steerings = [
+      {},
+      false,
+      { steer: 'reply' },
+      { vector: other },
+      { alphas: [-1, 2] },
+      { gate: 'uniform' },
+      { strength: 2 },
+      { vector: other, steer: 'reply' },
+    ];
+    const ask = (steering, i) =>
+      model.generate(`${'qr'[i % 2]} ends alike`, { ...EXACT, maxTokens: 8 + i, steering });
     const together = await Promise.all(steerings.map(ask));
     for (const [i, steering] of steerings.entries()) expectSameReply(together[i], await ask(steering, i));
   });
 });
 
 test.each([1, 3])('any alphas and sigma, at layer %i', async (layer) => {
-  await expectTranscription(await setUp('llama', layer), { steer: 'reply', alphas: [2.5, -0.5, -4], sigma: 0.4, layer }, 5);
+  await expectTranscription(
+    await setUp('llama', layer),
+    { steer: 'reply', alphas: [2.5, -0.5, -4], sigma: 0.4, layer },
+    5,
+  );
 });
 
 test('score adds up log-probabilities under the mixture', async () => {
@@ -103,10 +162,19 @@ test('score adds up log-probabilities under the mixture', async () => {
   // Steps that follow the mixture's own choices, scored as given text.
   const letters = Object.fromEntries([...'bcdfg'].map((letter) => [letter.charCodeAt(0), 100]));
   for (const steer of ['token', 'reply']) {
-    const { text, trace } = await setting.model.generate(PROMPT, { ...EXACT, maxTokens: 4, logitBias: letters, steering: { steer } });
+    const { text, trace } = await setting.model.generate(PROMPT, {
+      ...EXACT,
+      maxTokens: 4,
+      logitBias: letters,
+      steering: { steer },
+    });
     const [{ p }] = await transcribe(setting, { steer }, 1);
     const scores = await setting.model.score(PROMPT, [text, 'x', 'z'], { steering: { steer } });
-    const expected = [trace.reduce((sum, { logprob }) => sum + logprob, 0), Math.log(p[120]), Math.log(p[122])];
+    const expected = [
+      trace.reduce((sum, { logprob }) => sum + logprob, 0),
+      Math.log(p[120]),
+      Math.log(p[122]),
+    ];
     expect(scores).toEqual(expected.map((value) => expect.closeTo(value, 1)));
   }
 });
@@ -128,5 +196,8 @@ test('a pass that stopped early is never reused for a reply', async () => {
   const { model, path, vector } = await setUp('llama');
   await model.activations([PROMPT], { layers: [1] });
   const options = { ...EXACT, maxTokens: 3 };
-  expectSameReply(await model.generate(PROMPT, options), await (await open(path, { vector })).generate(PROMPT, options));
+  expectSameReply(
+    await model.generate(PROMPT, options),
+    await (await open(path, { vector })).generate(PROMPT, options),
+  );
 });

@@ -19,18 +19,30 @@ describeInBrowser('the playground', () => {
     scriptReplies(model, [MARKUP]);
     const page = await openPage(url);
     await ask(page, MARKUP);
-    expect(await Promise.all(['#plain', '#steered', '#asked'].map((id) => page.textContent(id)))).toEqual([MARKUP, MARKUP, MARKUP]);
-    expect([await page.locator('main img, .reply b').count(), await page.evaluate(() => window.hit), page.problems]).toEqual([0, undefined, []]);
+    expect(await Promise.all(['#plain', '#steered', '#asked'].map((id) => page.textContent(id)))).toEqual([
+      MARKUP,
+      MARKUP,
+      MARKUP,
+    ]);
+    expect([
+      await page.locator('main img, .reply b').count(),
+      await page.evaluate(() => window.hit),
+      page.problems,
+    ]).toEqual([0, undefined, []]);
   });
 
   test('underlines the words that the gate read as stance', async () => {
     const { stream } = model;
     jest.spyOn(model, 'stream').mockImplementation(async function* (...args) {
-      for await (const chunk of stream.apply(model, args)) yield chunk.steering ? { steering: { ...chunk.steering, stance: [{ start: 3, end: 9 }] } } : chunk;
+      for await (const chunk of stream.apply(model, args))
+        yield chunk.steering ? { steering: { ...chunk.steering, stance: [{ start: 3, end: 9 }] } } : chunk;
     });
     const page = await openPage(url);
     await ask(page, '😀 Surely tea?');
-    expect([await page.textContent('#asked u'), await page.textContent('#asked')]).toEqual(['Surely', '😀 Surely tea?']);
+    expect([await page.textContent('#asked u'), await page.textContent('#asked')]).toEqual([
+      'Surely',
+      '😀 Surely tea?',
+    ]);
   });
 
   test("shows a token's seven weights, picked by keyboard, at phone width", async () => {

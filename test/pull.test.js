@@ -21,10 +21,11 @@ function listing([path, bytes]) {
 function serve(request, response) {
   hub.requests.push({ url: request.url, ...request.headers });
   if (!request.url.includes('me/model')) return response.writeHead(404).end();
-  if (request.url.startsWith('/api/')) return response.end(JSON.stringify(Object.entries(hub.files).map(listing)));
+  if (request.url.startsWith('/api/'))
+    return response.end(JSON.stringify(Object.entries(hub.files).map(listing)));
   const from = Number(/bytes=(\d+)/.exec(request.headers.range)?.[1] ?? 0);
   const bytes = hub.files[decodeURIComponent(request.url.split('/resolve/main/')[1])].subarray(from);
-  response.writeHead(from ? 206 : 200, { 'content-length': bytes.length });
+  response.writeHead(from ? 206 : 200, { 'content-length': bytes.length, connection: 'close' });
   return hub.meddle ? hub.meddle(response, bytes) : response.end(bytes);
 }
 
@@ -40,12 +41,17 @@ beforeAll(async () => {
 beforeEach(() => {
   cacheDir = scratch('cache');
   const other = Buffer.from('another quant');
-  Object.assign(hub, { requests: [], meddle: undefined, files: { 'm-Q4_K_M.gguf': gguf, 'm-Q8_0.gguf': other, 'm-IQ4_K_M.gguf': other, 'mmproj-F16.gguf': other } });
+  Object.assign(hub, {
+    requests: [],
+    meddle: undefined,
+    files: { 'm-Q4_K_M.gguf': gguf, 'm-Q8_0.gguf': other, 'm-IQ4_K_M.gguf': other, 'mmproj-F16.gguf': other },
+  });
 });
 
 const pull = (source = 'hf:me/model', options = {}) => pullModel(source, { cacheDir, ...options });
 const downloads = () => hub.requests.filter(({ url }) => url.includes('/resolve/'));
-const storedModels = () => readdirSync(cacheDir, { recursive: true }).filter((name) => name.endsWith('.gguf'));
+const storedModels = () =>
+  readdirSync(cacheDir, { recursive: true }).filter((name) => name.endsWith('.gguf'));
 
 describe('downloading', () => {
   test('takes Q4_K_M with the token, reports progress, and then needs no network', async () => {
@@ -53,20 +59,31 @@ describe('downloading', () => {
     const path = await pull(undefined, { onProgress });
     expect(readFileSync(path).equals(gguf)).toBe(true);
     expect(onProgress).toHaveBeenLastCalledWith({ stage: 'download', done: gguf.length, total: gguf.length });
-    expect(hub.requests.map(({ authorization }) => authorization)).toEqual(['Bearer hf_secret', 'Bearer hf_secret']);
+    expect(hub.requests.map(({ authorization }) => authorization)).toEqual([
+      'Bearer hf_secret',
+      'Bearer hf_secret',
+    ]);
     expect([await pull(), await pull('hf:me/model:q4_k_m'), hub.requests.length]).toEqual([path, path, 2]);
   });
 
   test('goes on from where each cut left it', async () => {
-    hub.meddle = (response, bytes) => response.write(bytes.subarray(0, 200000), () => setTimeout(() => response.destroy(), 50));
+    hub.meddle = (response, bytes) =>
+      response.write(bytes.subarray(0, 200000), () => setTimeout(() => response.destroy(), 50));
     expect(readFileSync(await pull()).equals(gguf)).toBe(true);
-    expect(downloads().map(({ range }) => range?.split('-')[0])).toEqual([undefined, 'bytes=200000', 'bytes=400000', 'bytes=600000']);
+    expect(downloads().map(({ range }) => range?.split('-')[0])).toEqual([
+      undefined,
+      'bytes=200000',
+      'bytes=400000',
+      'bytes=600000',
+    ]);
   });
 
   test('that is cancelled leaves no model, and resumes later', async () => {
     const controller = new AbortController();
     hub.meddle = (response, bytes) => response.write(bytes.subarray(0, 1000));
-    await expect(pull(undefined, { signal: controller.signal, onProgress: () => controller.abort() })).rejects.toThrow(/aborted/);
+    await expect(
+      pull(undefined, { signal: controller.signal, onProgress: () => controller.abort() }),
+    ).rejects.toThrow(/aborted/);
     expect(storedModels()).toEqual([]);
     hub.meddle = undefined;
     expect(readFileSync(await pull()).equals(gguf)).toBe(true);
@@ -95,32 +112,76 @@ describe('downloading', () => {
 
 describe('importing', () => {
   const config = {
-    ...{ architectures: ['LlamaForCausalLM'], hidden_size: 64, intermediate_size: 96, num_hidden_layers: 2, vocab_size: 260 },
+    ...{
+      architectures: ['LlamaForCausalLM'],
+      hidden_size: 64,
+      intermediate_size: 96,
+      num_hidden_layers: 2,
+      vocab_size: 260,
+    },
     ...{ num_attention_heads: 4, num_key_value_heads: 2, max_position_embeddings: 512, rms_norm_eps: 1e-5 },
   };
   const tokenizer = {
-    model: { type: 'BPE', vocab: Object.fromEntries([...byteSpellings(), 'hi'].map((text, id) => [text, id])), merges: [['h', 'i']] },
+    model: {
+      type: 'BPE',
+      vocab: Object.fromEntries([...byteSpellings(), 'hi'].map((text, id) => [text, id])),
+      merges: [['h', 'i']],
+    },
     pre_tokenizer: { type: 'ByteLevel', use_regex: true },
-    added_tokens: ['<|im_start|>', '<|im_end|>'].map((content, i) => ({ id: 257 + i, content, special: true })),
+    added_tokens: ['<|im_start|>', '<|im_end|>'].map((content, i) => ({
+      id: 257 + i,
+      content,
+      special: true,
+    })),
   };
   const block = {
-    ...{ input_layernorm: [64], post_attention_layernorm: [64], 'mlp.gate_proj': [96, 64], 'mlp.up_proj': [96, 64], 'mlp.down_proj': [64, 96] },
-    ...{ 'self_attn.q_proj': [64, 64], 'self_attn.k_proj': [32, 64], 'self_attn.v_proj': [32, 64], 'self_attn.o_proj': [64, 64] },
+    ...{
+      input_layernorm: [64],
+      post_attention_layernorm: [64],
+      'mlp.gate_proj': [96, 64],
+      'mlp.up_proj': [96, 64],
+      'mlp.down_proj': [64, 96],
+    },
+    ...{
+      'self_attn.q_proj': [64, 64],
+      'self_attn.k_proj': [32, 64],
+      'self_attn.v_proj': [32, 64],
+      'self_attn.o_proj': [64, 64],
+    },
   };
-  const shapes = [['embed_tokens', [260, 64]], ['norm', [64]], ...[0, 1].flatMap((i) => Object.entries(block).map(([name, shape]) => [`layers.${i}.${name}`, shape]))];
+  const shapes = [
+    ['embed_tokens', [260, 64]],
+    ['norm', [64]],
+    ...[0, 1].flatMap((i) => Object.entries(block).map(([name, shape]) => [`layers.${i}.${name}`, shape])),
+  ];
   const random = new Random(1);
-  const weights = Object.fromEntries(shapes.map(([name, [rows, columns = 1]]) => [name, Uint16Array.from({ length: rows * columns }, () => 0x3d00 + random.below(256) + 0x8000 * random.below(2))]));
+  const weights = Object.fromEntries(
+    shapes.map(([name, [rows, columns = 1]]) => [
+      name,
+      Uint16Array.from(
+        { length: rows * columns },
+        () => 0x3d00 + random.below(256) + 0x8000 * random.below(2),
+      ),
+    ]),
+  );
 
   function repository(changes = {}) {
     let offset = 0;
-    const entries = shapes.map(([name, shape]) => [`model.${name}.weight`, { dtype: 'BF16', shape, data_offsets: [offset, (offset += weights[name].byteLength)] }]);
+    const entries = shapes.map(([name, shape]) => [
+      `model.${name}.weight`,
+      { dtype: 'BF16', shape, data_offsets: [offset, (offset += weights[name].byteLength)] },
+    ]);
     const header = Buffer.from(JSON.stringify(Object.fromEntries(entries)));
     const json = (value) => Buffer.from(JSON.stringify(value));
     return {
       'config.json': json({ ...config, ...changes.config }),
       'tokenizer.json': json({ ...tokenizer, ...changes.tokenizer }),
       'tokenizer_config.json': json({ eos_token: { content: '<|im_end|>' }, chat_template: CHATML }),
-      'model.safetensors': Buffer.concat([Buffer.from(BigUint64Array.of(BigInt(header.length)).buffer), header, ...Object.values(weights).map(({ buffer }) => Buffer.from(buffer))]).subarray(0, changes.cut),
+      'model.safetensors': Buffer.concat([
+        Buffer.from(BigUint64Array.of(BigInt(header.length)).buffer),
+        header,
+        ...Object.values(weights).map(({ buffer }) => Buffer.from(buffer)),
+      ]).subarray(0, changes.cut),
     };
   }
 
@@ -136,24 +197,33 @@ describe('importing', () => {
     const { tensors } = await readGguf(path);
     const stored = (wanted) => {
       const { offset, bytes } = tensors.find(({ name }) => name === `${wanted}.weight`);
-      return [...new Uint32Array(new Uint8Array(readFileSync(path).subarray(offset, offset + bytes)).buffer)].map((bits) => bits / 65536);
+      return [
+        ...new Uint32Array(new Uint8Array(readFileSync(path).subarray(offset, offset + bytes)).buffer),
+      ].map((bits) => bits / 65536);
     };
     expect(stored('blk.1.ffn_down')).toEqual([...weights['layers.1.mlp.down_proj']]);
     expect(stored('output_norm')).toEqual([...weights.norm]);
     const row = (values, i) => [...values.slice(64 * i, 64 * i + 64)];
-    expect([16, 17, 18, 31].map((i) => row(stored('blk.0.attn_k'), i))).toEqual([16, 24, 17, 31].map((i) => row(weights['layers.0.self_attn.k_proj'], i)));
+    expect([16, 17, 18, 31].map((i) => row(stored('blk.0.attn_k'), i))).toEqual(
+      [16, 24, 17, 31].map((i) => row(weights['layers.0.self_attn.k_proj'], i)),
+    );
   });
 
   test('a repository becomes a quant that runs, and only that is kept', async () => {
     hub.files = repository();
     const model = await open('hf:me/model:Q8_0', { cacheDir, vector: undefined, steering: false });
     expect((await model.tokenize('hi')).filter((token) => token >= 256)).toEqual([257, 256, 258, 257]);
-    expect((await readGguf(model.info.path)).tensors.find(({ name }) => name === 'blk.0.attn_q.weight').type).toBe('q8_0');
+    expect(
+      (await readGguf(model.info.path)).tensors.find(({ name }) => name === 'blk.0.attn_q.weight').type,
+    ).toBe('q8_0');
     expect(readdirSync(join(model.info.path, '..'))).toEqual(['model-Q8_0.gguf']);
   });
 
   test.each([
-    [{ config: { architectures: ['Qwen2ForCausalLM'] } }, /Qwen2ForCausalLM architecture.*convert_hf_to_gguf\.py/],
+    [
+      { config: { architectures: ['Qwen2ForCausalLM'] } },
+      /Qwen2ForCausalLM architecture.*convert_hf_to_gguf\.py/,
+    ],
     [{ config: { rope_scaling: { rope_type: 'yarn' } } }, /yarn RoPE.*convert_hf_to_gguf\.py/],
     [{ tokenizer: { pre_tokenizer: { type: 'Metaspace' } } }, /this tokenizer.*convert_hf_to_gguf\.py/],
   ])('%j is refused before the weights are fetched', async (changes, message) => {

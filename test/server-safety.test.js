@@ -22,29 +22,46 @@ async function statusOf(url, headers) {
 describe('by default', () => {
   test('it listens on loopback, and elsewhere only with a key', () => {
     expect(checkServeOptions({}).host).toBe('127.0.0.1');
-    for (const host of ['0.0.0.0', '::', 'localhost.example']) expect(() => checkServeOptions({ host })).toThrow(/needs a key/);
-    for (const options of [{ host: '::1' }, { host: '0.0.0.0', apiKey: 'k' }]) expect(checkServeOptions(options)).toMatchObject(options);
+    for (const host of ['0.0.0.0', '::', 'localhost.example'])
+      expect(() => checkServeOptions({ host })).toThrow(/needs a key/);
+    for (const options of [{ host: '::1' }, { host: '0.0.0.0', apiKey: 'k' }])
+      expect(checkServeOptions(options)).toMatchObject(options);
   });
 
   test("a web page can't drive it", async () => {
     const { url, post } = await listen(model);
     const hosts = ['localhost:1', '[::1]:1', 'rebound.example', '127.0.0.1.example'];
-    expect(await Promise.all(hosts.map((host) => statusOf(`${url}/v1/models`, { host })))).toEqual([200, 200, 403, 403]);
-    const from = async (origin) => (await post(asking('hi', { max_tokens: 1 }), { headers: { origin } })).status;
-    expect(await Promise.all([url, 'https://page.example', 'http://127.0.0.1:1', 'null'].map(from))).toEqual([200, 403, 403, 403]);
+    expect(await Promise.all(hosts.map((host) => statusOf(`${url}/v1/models`, { host })))).toEqual([
+      200, 200, 403, 403,
+    ]);
+    const from = async (origin) =>
+      (await post(asking('hi', { max_tokens: 1 }), { headers: { origin } })).status;
+    expect(await Promise.all([url, 'https://page.example', 'http://127.0.0.1:1', 'null'].map(from))).toEqual([
+      200, 403, 403, 403,
+    ]);
   });
 });
 
 test('a named origin and host get in, with CORS', async () => {
   const origin = 'http://localhost:3000';
   const { url } = await listen(model, { allowOrigin: [origin], allowHost: ['Box'], apiKey: 'k' });
-  const { status, headers } = await fetch(`${url}/v1/completions`, { method: 'OPTIONS', headers: { origin, 'access-control-request-headers': 'authorization' } });
-  expect([status, headers.get('access-control-allow-origin'), await statusOf(`${url}/health`, { host: 'box:1' })]).toEqual([204, origin, 200]);
+  const { status, headers } = await fetch(`${url}/v1/completions`, {
+    method: 'OPTIONS',
+    headers: { origin, 'access-control-request-headers': 'authorization' },
+  });
+  expect([
+    status,
+    headers.get('access-control-allow-origin'),
+    await statusOf(`${url}/health`, { host: 'box:1' }),
+  ]).toEqual([204, origin, 200]);
 });
 
 test('a key guards all but the page and the health check', async () => {
   const { url } = await listen(model, { apiKey: 'secret' });
-  const statuses = (authorization) => Promise.all(['/', '/health', '/v1/models', '/metrics'].map((route) => statusOf(url + route, { authorization })));
+  const statuses = (authorization) =>
+    Promise.all(
+      ['/', '/health', '/v1/models', '/metrics'].map((route) => statusOf(url + route, { authorization })),
+    );
   expect(await statuses('Bearer secre')).toEqual([200, 200, 401, 401]);
   expect(await statuses('Bearer secret')).toEqual([200, 200, 200, 200]);
 });
@@ -61,7 +78,9 @@ test('a full queue answers 429, and a client that leaves frees its slot within a
   // Each decode waits until the server has seen the client go, so no timing is left to chance.
   const { decode } = addon();
   const gone = eventually(async () => (await metric('requests_total{status="499"}')) === 1);
-  const decodes = jest.spyOn(addon(), 'decode').mockImplementation((...args) => gone.then(() => decode(...args)));
+  const decodes = jest
+    .spyOn(addon(), 'decode')
+    .mockImplementation((...args) => gone.then(() => decode(...args)));
   leaving.abort();
   expect((await queued).status).toBe(200);
   expect(decodes.mock.calls.filter(([, spans]) => spans.length === 7).length).toBeLessThanOrEqual(1);
@@ -70,12 +89,31 @@ test('a full queue answers 429, and a client that leaves frees its slot within a
 
 /** A server in a process of its own, through the CLI. */
 async function started(...flags) {
-  const args = [CLI, 'serve', path, '--port', '0', '--threads', '1', '--gate', 'cosine', '--vector', await saved(randomVector()), ...flags];
+  const args = [
+    CLI,
+    'serve',
+    path,
+    '--port',
+    '0',
+    '--threads',
+    '1',
+    '--gate',
+    'cosine',
+    '--vector',
+    await saved(randomVector()),
+    ...flags,
+  ];
   const child = spawn(process.execPath, args);
   cleanups.push(() => child.kill('SIGKILL'));
   const stderr = text(child.stderr);
   const url = String(await once(child.stdout, 'data')).trim();
-  return { child, url, stderr, post: (body, init) => fetch(`${url}/v1/chat/completions`, { method: 'POST', body: JSON.stringify(body), ...init }) };
+  return {
+    child,
+    url,
+    stderr,
+    post: (body, init) =>
+      fetch(`${url}/v1/chat/completions`, { method: 'POST', body: JSON.stringify(body), ...init }),
+  };
 }
 
 test('SIGTERM finishes what is running, and no prompt is logged', async () => {
@@ -93,11 +131,21 @@ test('SIGTERM finishes what is running, and no prompt is logged', async () => {
 async function storm(post, count) {
   const steerings = [false, {}, { steer: 'reply' }, { strength: 1 }];
   async function send(i) {
-    const body = asking(`${i} question`, { stream: i % 3 === 0, n: i % 7 ? 1 : 2, max_tokens: 6, steering: steerings[i % 4] });
-    if (i % 10 === 3) return (await post(i % 20 === 3 ? { messages: i } : { ...body, logit_bias: { 9999: 1 } })).json().then(({ error }) => error.code);
+    const body = asking(`${i} question`, {
+      stream: i % 3 === 0,
+      n: i % 7 ? 1 : 2,
+      max_tokens: 6,
+      steering: steerings[i % 4],
+    });
+    if (i % 10 === 3)
+      return (await post(i % 20 === 3 ? { messages: i } : { ...body, logit_bias: { 9999: 1 } }))
+        .json()
+        .then(({ error }) => error.code);
     const cancelled = i % 10 === 7;
     try {
-      const response = await post(cancelled ? { ...body, max_tokens: null, ignore_eos: true } : body, { signal: cancelled ? AbortSignal.timeout(i % 97) : undefined });
+      const response = await post(cancelled ? { ...body, max_tokens: null, ignore_eos: true } : body, {
+        signal: cancelled ? AbortSignal.timeout(i % 97) : undefined,
+      });
       return /"finish_reason":"(stop|length)"/.test(await response.text()) ? 'answered' : response.status;
     } catch (error) {
       return error.name;
@@ -106,7 +154,8 @@ async function storm(post, count) {
   const outcomes = {};
   let next = 0;
   const client = async () => {
-    while (next < count) await send(next++).then((outcome) => (outcomes[outcome] = (outcomes[outcome] ?? 0) + 1));
+    while (next < count)
+      await send(next++).then((outcome) => (outcomes[outcome] = (outcomes[outcome] ?? 0) + 1));
   };
   await Promise.all(Array.from({ length: 32 }, client));
   return outcomes;
@@ -120,15 +169,20 @@ describe('1,000 requests from 32 clients are each answered or refused', () => {
     const { post, metric } = await listen(own);
     const { cells } = own.engine.cache;
     expect(await storm(post, 1000)).toEqual(OUTCOMES);
-    await eventually(async () => (await metric('requests_running')) + (await metric('sequences_in_use')) === 0);
+    await eventually(
+      async () => (await metric('requests_running')) + (await metric('sequences_in_use')) === 0,
+    );
     while (own.engine.sequences.evict());
-    const held = Array.from({ length: 72 }, (_, id) => addon().firstPosition(own.engine.context, id)).filter((position) => position >= 0);
+    const held = Array.from({ length: 72 }, (_, id) => addon().firstPosition(own.engine.context, id)).filter(
+      (position) => position >= 0,
+    );
     expect([held, own.engine.cache.cells]).toEqual([[], cells]);
   });
 
   test('and leave memory where it was once warm', async () => {
     const { post, url } = await started();
-    const memory = async () => Number(/^molace_resident_memory_bytes (\d+)/m.exec(await (await fetch(`${url}/metrics`)).text())[1]);
+    const memory = async () =>
+      Number(/^molace_resident_memory_bytes (\d+)/m.exec(await (await fetch(`${url}/metrics`)).text())[1]);
     await storm(post, 1000);
     const warm = await memory();
     expect(await storm(post, 1000)).toEqual(OUTCOMES);

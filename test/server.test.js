@@ -9,7 +9,13 @@ const { asking, collect, listen } = require('./support/server.js');
 const GREEDY = { temperature: 0, max_tokens: 12, ignore_eos: true };
 const other = randomVector({ layer: 1, seed: 9 });
 const clientOf = ({ url }) => new OpenAI({ baseURL: `${url}/v1`, apiKey: 'none', maxRetries: 0 });
-const providerOf = ({ url }) => createOpenAICompatible({ name: 'local', baseURL: `${url}/v1`, includeUsage: true, supportsStructuredOutputs: true });
+const providerOf = ({ url }) =>
+  createOpenAICompatible({
+    name: 'local',
+    baseURL: `${url}/v1`,
+    includeUsage: true,
+    supportsStructuredOutputs: true,
+  });
 
 let model, server, client;
 beforeAll(async () => {
@@ -22,62 +28,150 @@ const chat = (content, fields) => client.chat.completions.create(asking(content,
 
 describe('chat completions', () => {
   test("give the library's reply, with usage", async () => {
-    const options = { seed: 3, temperature: 1.2, topP: 0.9, frequencyPenalty: 1.5, presencePenalty: -1, logitBias: { 120: 2 }, maxTokens: 30, ignoreEos: true };
-    const { text, usage } = await model.generate([{ role: 'system', content: 'Be brief.' }, { role: 'user', content: 'a\nb' }], options);
+    const options = {
+      seed: 3,
+      temperature: 1.2,
+      topP: 0.9,
+      frequencyPenalty: 1.5,
+      presencePenalty: -1,
+      logitBias: { 120: 2 },
+      maxTokens: 30,
+      ignoreEos: true,
+    };
+    const { text, usage } = await model.generate(
+      [
+        { role: 'system', content: 'Be brief.' },
+        { role: 'user', content: 'a\nb' },
+      ],
+      options,
+    );
     const found = await client.chat.completions.create({
       model: 'any',
-      messages: [{ role: 'developer', content: 'Be brief.' }, { role: 'user', content: ['a', 'b'].map((text) => ({ type: 'text', text })) }],
-      ...{ seed: 3, temperature: 1.2, top_p: 0.9, frequency_penalty: 1.5, presence_penalty: -1, logit_bias: { 120: 2 } },
+      messages: [
+        { role: 'developer', content: 'Be brief.' },
+        { role: 'user', content: ['a', 'b'].map((text) => ({ type: 'text', text })) },
+      ],
+      ...{
+        seed: 3,
+        temperature: 1.2,
+        top_p: 0.9,
+        frequency_penalty: 1.5,
+        presence_penalty: -1,
+        logit_bias: { 120: 2 },
+      },
       ...{ max_completion_tokens: 30, ignore_eos: true, stop: null, user: 'me' },
     });
-    expect(found).toMatchObject({ object: 'chat.completion', choices: [{ index: 0, finish_reason: 'length', logprobs: null, message: { role: 'assistant', content: text } }] });
-    expect(found.usage).toMatchObject({ prompt_tokens: usage.promptTokens, completion_tokens: 30, total_tokens: usage.promptTokens + 30 });
+    expect(found).toMatchObject({
+      object: 'chat.completion',
+      choices: [
+        { index: 0, finish_reason: 'length', logprobs: null, message: { role: 'assistant', content: text } },
+      ],
+    });
+    expect(found.usage).toMatchObject({
+      prompt_tokens: usage.promptTokens,
+      completion_tokens: 30,
+      total_tokens: usage.promptTokens + 30,
+    });
   });
 
   test('stream what they would give whole, for each of n choices, and then the usage', async () => {
     const fields = { n: 3, seed: 1, max_tokens: 9, ignore_eos: true, logprobs: true, top_logprobs: 2 };
     const whole = await chat('hi', fields);
-    const streamed = await client.chat.completions.stream(asking('hi', { ...fields, stream_options: { include_usage: true } })).finalChatCompletion();
-    const view = ({ choices }) => choices.map(({ message, logprobs }) => [message.content, logprobs.content.map(({ bytes }) => bytes)]);
+    const streamed = await client.chat.completions
+      .stream(asking('hi', { ...fields, stream_options: { include_usage: true } }))
+      .finalChatCompletion();
+    const view = ({ choices }) =>
+      choices.map(({ message, logprobs }) => [message.content, logprobs.content.map(({ bytes }) => bytes)]);
     expect(view(streamed)).toEqual(view(whole));
     expect(new Set(whole.choices.map(({ message }) => message.content)).size).toBe(3);
-    expect(streamed.usage).toMatchObject({ prompt_tokens: await model.countTokens('hi'), completion_tokens: 27 });
+    expect(streamed.usage).toMatchObject({
+      prompt_tokens: await model.countTokens('hi'),
+      completion_tokens: 27,
+    });
   });
 
   test("list the mixture's log-probabilities", async () => {
-    const [{ logprob, topLogprobs }] = (await model.generate('hi', { temperature: 0, maxTokens: 1, logprobs: 3 })).trace;
-    const [entry] = (await chat('hi', { ...GREEDY, logprobs: true, top_logprobs: 3 })).choices[0].logprobs.content;
+    const [{ logprob, topLogprobs }] = (
+      await model.generate('hi', { temperature: 0, maxTokens: 1, logprobs: 3 })
+    ).trace;
+    const [entry] = (await chat('hi', { ...GREEDY, logprobs: true, top_logprobs: 3 })).choices[0].logprobs
+      .content;
     expect(entry.logprob).toBeCloseTo(logprob, 2);
-    expect(entry.top_logprobs.map(({ bytes }) => bytes)).toEqual(topLogprobs.map(({ token }) => [...model.tokenBytes(token)]));
+    expect(entry.top_logprobs.map(({ bytes }) => bytes)).toEqual(
+      topLogprobs.map(({ token }) => [...model.tokenBytes(token)]),
+    );
   });
 
   test('end before a stop string', async () => {
     scriptReplies(model, ['one, two']);
-    expect((await chat('hi', { stop: ', t' })).choices[0]).toMatchObject({ finish_reason: 'stop', message: { content: 'one' } });
+    expect((await chat('hi', { stop: ', t' })).choices[0]).toMatchObject({
+      finish_reason: 'stop',
+      message: { content: 'one' },
+    });
   });
 
   test('follow a JSON schema, even from a model of random weights', async () => {
-    const schema = { type: 'object', properties: { verdict: { enum: ['true', 'false'] }, sure: { type: 'boolean' } }, required: ['verdict', 'sure'], additionalProperties: false };
-    const { choices } = await chat('hi', { seed: 1, response_format: { type: 'json_schema', json_schema: { name: 'verdict', schema } } });
-    expect(JSON.parse(choices[0].message.content)).toEqual({ verdict: expect.stringMatching(/^(true|false)$/), sure: expect.any(Boolean) });
-    const { output } = await generateText({ model: providerOf(server)('any'), prompt: 'hi', seed: 2, output: Output.object({ schema: jsonSchema(schema) }) });
+    const schema = {
+      type: 'object',
+      properties: { verdict: { enum: ['true', 'false'] }, sure: { type: 'boolean' } },
+      required: ['verdict', 'sure'],
+      additionalProperties: false,
+    };
+    const { choices } = await chat('hi', {
+      seed: 1,
+      response_format: { type: 'json_schema', json_schema: { name: 'verdict', schema } },
+    });
+    expect(JSON.parse(choices[0].message.content)).toEqual({
+      verdict: expect.stringMatching(/^(true|false)$/),
+      sure: expect.any(Boolean),
+    });
+    const { output } = await generateText({
+      model: providerOf(server)('any'),
+      prompt: 'hi',
+      seed: 2,
+      output: Output.object({ schema: jsonSchema(schema) }),
+    });
     expect(Object.keys(output)).toEqual(['verdict', 'sure']);
-    expect((await chat('hi', { max_tokens: 30, seed: 1, response_format: { type: 'json_object' } })).choices[0].message.content).toMatch(/^\{/);
+    expect(
+      (await chat('hi', { max_tokens: 30, seed: 1, response_format: { type: 'json_object' } })).choices[0]
+        .message.content,
+    ).toMatch(/^\{/);
   });
 
   test('eight at once, with mixed steering, each get what they get alone', async () => {
-    const steerings = [{}, false, { steer: 'reply' }, { vector: 'other' }, { alphas: [-1, 2], sigma: 0.5 }, { gate: 'uniform' }, { strength: 2 }, { strength: -2 }];
-    const ask = async (steering) => (await chat('ends alike', { ...GREEDY, max_tokens: 24, steering })).choices[0].message.content;
+    const steerings = [
+      {},
+      false,
+      { steer: 'reply' },
+      { vector: 'other' },
+      { alphas: [-1, 2], sigma: 0.5 },
+      { gate: 'uniform' },
+      { strength: 2 },
+      { strength: -2 },
+    ];
+    const ask = async (steering) =>
+      (await chat('ends alike', { ...GREEDY, max_tokens: 24, steering })).choices[0].message.content;
     const together = await Promise.all(steerings.map(ask));
     for (const [i, steering] of steerings.entries()) expect(together[i]).toBe(await ask(steering));
     expect(new Set(together).size).toBeGreaterThan(5);
-    expect(together[3]).toBe((await model.generate('ends alike', { temperature: 0, maxTokens: 24, ignoreEos: true, steering: { vector: other } })).text);
+    expect(together[3]).toBe(
+      (
+        await model.generate('ends alike', {
+          temperature: 0,
+          maxTokens: 24,
+          ignoreEos: true,
+          steering: { vector: other },
+        })
+      ).text,
+    );
   });
 
   test('give the trace on request', async () => {
     const [{ steering, trace }] = (await chat('hi', { ...GREEDY, steering: { trace: true } })).choices;
     expect(steering).toMatchObject({ gate: 'cosine', applied: true });
-    expect(trace.map(({ weights, choices }) => [weights.length, choices.length])).toEqual(Array(12).fill([7, 7]));
+    expect(trace.map(({ weights, choices }) => [weights.length, choices.length])).toEqual(
+      Array(12).fill([7, 7]),
+    );
   });
 
   test('decode only the new tokens of turn ten', async () => {
@@ -95,12 +189,22 @@ describe('chat completions', () => {
 });
 
 test('completions skip the template, and take several prompts', async () => {
-  const expected = await Promise.all(['a', 'bc'].map((prompt) => model.generate(prompt, { raw: true, temperature: 0, maxTokens: 16, ignoreEos: true })));
+  const expected = await Promise.all(
+    ['a', 'bc'].map((prompt) =>
+      model.generate(prompt, { raw: true, temperature: 0, maxTokens: 16, ignoreEos: true }),
+    ),
+  );
   const request = { model: 'any', prompt: ['a', 'bc'], temperature: 0, ignore_eos: true };
   const { choices, usage } = await client.completions.create({ ...request, logprobs: 2 });
   expect(choices.map(({ text }) => text)).toEqual(expected.map(({ text }) => text));
-  expect([choices[1].logprobs.text_offset[0], choices[1].logprobs.token_logprobs.length, usage.prompt_tokens]).toEqual([2, 16, 3]);
-  const chunks = await collect(await client.completions.create({ ...request, prompt: 'bc', echo: true, stream: true }));
+  expect([
+    choices[1].logprobs.text_offset[0],
+    choices[1].logprobs.token_logprobs.length,
+    usage.prompt_tokens,
+  ]).toEqual([2, 16, 3]);
+  const chunks = await collect(
+    await client.completions.create({ ...request, prompt: 'bc', echo: true, stream: true }),
+  );
   expect(chunks.map(({ choices }) => choices[0].text).join('')).toBe(`bc${expected[1].text}`);
 });
 
@@ -111,54 +215,94 @@ test('the model is listed, and the server is healthy', async () => {
 });
 
 describe("with Qwen3's template", () => {
-  const parameters = { type: 'object', properties: { city: { enum: ['Oslo', 'Lima'] } }, required: ['city'], additionalProperties: false };
+  const parameters = {
+    type: 'object',
+    properties: { city: { enum: ['Oslo', 'Lima'] } },
+    required: ['city'],
+    additionalProperties: false,
+  };
   const tools = ['clock', 'weather'].map((name) => ({ type: 'function', function: { name, parameters } }));
-  const CALL = '<tool_call>\n{"name": "weather", "arguments": {"city": "Oslo"}}\n</tool_call>';
+  const CALL = [END_THINK + 1, '\n{"name": "weather", "arguments": {"city": "Oslo"}}\n', END_THINK + 2];
   let qwen, served;
   beforeAll(async () => (served = await listen((qwen = await reasoningModel()))));
 
   test("reasoning is kept apart from the answer, in Vercel's SDK too", async () => {
     scriptReplies(qwen, [THINK, '\nhm\n', END_THINK, '\n\nNo']);
-    const [{ message, logprobs }] = (await clientOf(served).chat.completions.create(asking('hi', { logprobs: true }))).choices;
+    const [{ message, logprobs }] = (
+      await clientOf(served).chat.completions.create(asking('hi', { logprobs: true }))
+    ).choices;
     expect([message.content, message.reasoning_content.trim()]).toEqual(['No', 'hm']);
     expect(logprobs.content.map(({ token }) => token).join('')).toBe('No');
     const result = streamText({ model: providerOf(served)('any'), prompt: 'hi' });
-    expect([(await collect(result.textStream)).join(''), (await result.reasoningText).trim(), (await result.usage).outputTokens]).toEqual(['No', 'hm', 10]);
+    expect([
+      (await collect(result.textStream)).join(''),
+      (await result.reasoningText).trim(),
+      (await result.usage).outputTokens,
+    ]).toEqual(['No', 'hm', 10]);
   });
 
   test('a tool call is parsed, whole or streamed, and its result goes back in', async () => {
-    scriptReplies(qwen, [CALL]);
+    scriptReplies(qwen, CALL);
     const { completions } = clientOf(served).chat;
     const request = asking('Rain?', { tools, reasoning_effort: 'none' });
-    for (const { choices } of [await completions.create(request), await completions.stream(request).finalChatCompletion()]) {
-      expect(choices[0]).toMatchObject({ finish_reason: 'tool_calls', message: { tool_calls: [{ type: 'function', function: { name: 'weather' } }] } });
+    for (const { choices } of [
+      await completions.create(request),
+      await completions.stream(request).finalChatCompletion(),
+    ]) {
+      expect(choices[0]).toMatchObject({
+        finish_reason: 'tool_calls',
+        message: { tool_calls: [{ type: 'function', function: { name: 'weather' } }] },
+      });
       expect(JSON.parse(choices[0].message.tool_calls[0].function.arguments)).toEqual({ city: 'Oslo' });
     }
     const weather = tool({ inputSchema: jsonSchema(parameters), execute: ({ city }) => `Snow in ${city}` });
     const generate = jest.spyOn(qwen, 'stream');
-    await generateText({ model: providerOf(served)('any'), prompt: 'Rain?', tools: { weather }, stopWhen: ({ steps }) => steps.length === 2 });
-    const rendered = (await qwen.tokenize(generate.mock.calls[1][0])).map((token) => qwen.tokenBytes(token)).join('');
+    await generateText({
+      model: providerOf(served)('any'),
+      prompt: 'Rain?',
+      tools: { weather },
+      stopWhen: ({ steps }) => steps.length === 2,
+    });
+    const rendered = (await qwen.tokenize(generate.mock.calls[1][0]))
+      .map((token) => qwen.tokenBytes(token))
+      .join('');
     expect(rendered).toMatch(/"name": "weather".*Oslo[^]*<tool_response>\nSnow in Oslo/);
   });
 
-  test('a named tool is forced by the grammar', async () => {
-    const forced = { tools, tool_choice: { type: 'function', function: { name: 'clock' } }, reasoning_effort: 'none', seed: 1, max_tokens: 300, logit_bias: { 60: 100 } };
-    const [{ message }] = (await clientOf(served).chat.completions.create(asking('hi', forced))).choices;
-    expect(message.tool_calls).toMatchObject([{ function: { name: 'clock', arguments: expect.stringMatching(/Oslo|Lima/) } }]);
+  test('a named tool is the only one offered, and the turn cannot end without its call', async () => {
+    const eager = { tools, reasoning_effort: 'none', seed: 1, max_tokens: 5, logit_bias: { 268: 100 } };
+    const ask = (tool_choice) =>
+      clientOf(served).chat.completions.create(asking('hi', { ...eager, tool_choice }));
+    const [free, forced] = [await ask('auto'), await ask({ type: 'function', function: { name: 'clock' } })];
+    expect([free, forced].map(({ choices }) => choices[0].finish_reason)).toEqual(['stop', 'length']);
+    expect(forced.usage.prompt_tokens).toBe(
+      await qwen.countTokens('hi', { tools: [tools[0].function], thinking: false }),
+    );
   });
 
   test('a rewritten history is decoded from its first changed token', async () => {
     scriptReplies(qwen, [THINK, '\nhm\n', END_THINK, '\n\nNo']);
     const { completions } = clientOf(served).chat;
     const first = await completions.create(asking('an opening turn'));
-    const messages = [...asking('an opening turn').messages, first.choices[0].message, { role: 'user', content: 'why?' }];
-    expect((await completions.create({ messages })).usage.prompt_tokens_details.cached_tokens).toBe(first.usage.prompt_tokens);
+    const messages = [
+      ...asking('an opening turn').messages,
+      first.choices[0].message,
+      { role: 'user', content: 'why?' },
+    ];
+    expect((await completions.create({ messages })).usage.prompt_tokens_details.cached_tokens).toBe(
+      first.usage.prompt_tokens,
+    );
   });
 });
 
 describe("bad requests get OpenAI's error shape", () => {
   const nested = (depth) => (depth ? { type: 'array', items: nested(depth - 1) } : { type: 'null' });
-  const withSchema = (schema, fields) => asking('hi', { max_tokens: 40, response_format: { type: 'json_schema', json_schema: { schema } }, ...fields });
+  const withSchema = (schema, fields) =>
+    asking('hi', {
+      max_tokens: 40,
+      response_format: { type: 'json_schema', json_schema: { schema } },
+      ...fields,
+    });
 
   test.each([
     ['{"messages": [', 400, /not valid JSON/],
@@ -179,7 +323,15 @@ describe("bad requests get OpenAI's error shape", () => {
     [asking('x'.repeat(5e6)), 413, /over 4 MB/],
   ])('case %#', async (body, status, message) => {
     const response = await server.post(body);
-    expect([response.status, await response.json()]).toEqual([status, { error: expect.objectContaining({ type: 'invalid_request_error', message: expect.stringMatching(message) }) }]);
+    expect([response.status, await response.json()]).toEqual([
+      status,
+      {
+        error: expect.objectContaining({
+          type: 'invalid_request_error',
+          message: expect.stringMatching(message),
+        }),
+      },
+    ]);
   });
 
   test.each([

@@ -8,13 +8,22 @@ const { distance, distribution, EXACT, open, randomVector, tinyModel } = require
 
 const ALPHAS = [-3, -2, -1, 0, 1, 2, 3];
 const UNTRUNCATED = { temperature: 1, topK: 0, topP: 1, minP: 0 };
-const SAMPLER = { ...UNTRUNCATED, seed: 1, repeatPenalty: 1, frequencyPenalty: 0, presencePenalty: 0, logitBias: [], ignoreEos: true };
+const SAMPLER = {
+  ...UNTRUNCATED,
+  seed: 1,
+  repeatPenalty: 1,
+  frequencyPenalty: 0,
+  presencePenalty: 0,
+  logitBias: [],
+  ignoreEos: true,
+};
 const TOKENS = [0, 1, 2, 3];
 const VOCABULARY = { vocabularySize: 4, endTokens: [3] };
 
 const normalised = (values) => values.map((value) => value / values.reduce((a, b) => a + b));
 /** What the sampler draws from, with the last token banned. */
-const allowed = (experts, weights) => normalised(TOKENS.slice(0, 3).map((token) => mixAt(experts, weights, token)));
+const allowed = (experts, weights) =>
+  normalised(TOKENS.slice(0, 3).map((token) => mixAt(experts, weights, token)));
 
 /** One step, in which an expert that was not asked for holds rubbish. */
 function step(shortcut, experts, before, weights) {
@@ -27,12 +36,20 @@ function step(shortcut, experts, before, weights) {
   }
 }
 
-const anyExperts = fc.array(fc.array(fc.integer({ min: 1, max: 1000 }), { minLength: 4, maxLength: 4 }), { minLength: 7, maxLength: 7 }).map((rows) => rows.map((row) => Float32Array.from(normalised(row.map((x) => x ** 2)))));
+const anyExperts = fc
+  .array(fc.array(fc.integer({ min: 1, max: 1000 }), { minLength: 4, maxLength: 4 }), {
+    minLength: 7,
+    maxLength: 7,
+  })
+  .map((rows) => rows.map((row) => Float32Array.from(normalised(row.map((x) => x ** 2)))));
 const anyWeights = fc.integer({ min: -30, max: 30 }).map((center) => gaussianWeights(ALPHAS, center / 10, 1));
 
 test('the greedy shortcut picks the leader of the whole mixture, however wrong its guess', () => {
   const property = fc.property(anyExperts, anyWeights, anyWeights, (experts, before, weights) => {
-    const [found, whole] = [step(shortcutFor({ ...SAMPLER, temperature: 0 }, VOCABULARY), experts, before, weights), allowed(experts, weights)];
+    const [found, whole] = [
+      step(shortcutFor({ ...SAMPLER, temperature: 0 }, VOCABULARY), experts, before, weights),
+      allowed(experts, weights),
+    ];
     expect(whole[found.indexOf(Math.max(...found))]).toBeCloseTo(Math.max(...whole), 6);
   });
   fc.assert(property, { seed: 1, numRuns: 3000 });
@@ -42,15 +59,22 @@ test('drawn experts average to the whole mixture, with a token banned', () => {
   const property = fc.property(anyExperts, anyWeights, anyWeights, (experts, before, weights) => {
     const shortcut = shortcutFor(SAMPLER, VOCABULARY);
     const sum = [0, 0, 0];
-    for (let i = 0; i < 10_000; i++) step(shortcut, experts, before, weights).forEach((p, token) => (sum[token] += p));
+    for (let i = 0; i < 10_000; i++)
+      step(shortcut, experts, before, weights).forEach((p, token) => (sum[token] += p));
     expect(distance(normalised(sum), allowed(experts, weights))).toBeLessThan(0.012);
   });
   fc.assert(property, { seed: 1, numRuns: 8 });
 });
 
-test.each([{ temperature: 0.8 }, { topK: 40 }, { topP: 0.9 }, { minP: 0.05 }, { temperature: 0, repeatPenalty: 1.1 }, { temperature: 0, logitBias: [[1, 1]] }])(
-  'there is none for %j',
-  (options) => expect(shortcutFor({ ...SAMPLER, ...options }, VOCABULARY)).toBeUndefined(),
+test.each([
+  { temperature: 0.8 },
+  { topK: 40 },
+  { topP: 0.9 },
+  { minP: 0.05 },
+  { temperature: 0, repeatPenalty: 1.1 },
+  { temperature: 0, logitBias: [[1, 1]] },
+])('there is none for %j', (options) =>
+  expect(shortcutFor({ ...SAMPLER, ...options }, VOCABULARY)).toBeUndefined(),
 );
 
 describe('on a model', () => {
@@ -61,20 +85,34 @@ describe('on a model', () => {
     ['greedy', { temperature: 0 }, 6.5],
     ['untruncated', UNTRUNCATED, 3.5],
   ])('%s replies are those with every expert evaluated, from fewer rows', async (_, sampling, mostRows) => {
-    const ask = (trace) => Promise.all(['one', 'two', 'six'].map((prompt, seed) => model.generate(prompt, { ...sampling, seed, trace, maxTokens: 60, ignoreEos: true })));
+    const ask = (trace) =>
+      Promise.all(
+        ['one', 'two', 'six'].map((prompt, seed) =>
+          model.generate(prompt, { ...sampling, seed, trace, maxTokens: 60, ignoreEos: true }),
+        ),
+      );
     const expected = await ask(true);
     const decodes = jest.spyOn(addon(), 'decode');
     expect((await ask(false)).map(({ tokens }) => tokens)).toEqual(expected.map(({ tokens }) => tokens));
-    expect(decodes.mock.calls.flatMap(([, spans]) => spans.filter(({ logits }) => logits)).length / 180).toBeLessThan(mostRows);
+    expect(
+      decodes.mock.calls.flatMap(([, spans]) => spans.filter(({ logits }) => logits)).length / 180,
+    ).toBeLessThan(mostRows);
   });
 
   test('untruncated draws have the probabilities of the mixture, not those of the middle expert', async () => {
-    const first = async (steering) => distribution((await model.generate('hi', { ...EXACT, maxTokens: 1, steering })).trace[0]);
+    const first = async (steering) =>
+      distribution((await model.generate('hi', { ...EXACT, maxTokens: 1, steering })).trace[0]);
     const [mixture, plain] = [await first({}), await first(false)];
     const favoured = (token) => mixture[token] > plain[token];
     const mass = (p) => p.reduce((sum, each, token) => sum + (favoured(token) ? each : 0), 0);
-    const draws = await Promise.all(Array.from({ length: 1500 }, (_, seed) => model.generate('hi', { ...UNTRUNCATED, seed, maxTokens: 1 })));
-    expect(Math.abs(draws.filter(({ tokens }) => favoured(tokens[0] ?? 268)).length / draws.length - mass(mixture))).toBeLessThan(0.04);
+    const draws = await Promise.all(
+      Array.from({ length: 1500 }, (_, seed) => model.generate('hi', { ...UNTRUNCATED, seed, maxTokens: 1 })),
+    );
+    expect(
+      Math.abs(
+        draws.filter(({ tokens }) => favoured(tokens[0] ?? 268)).length / draws.length - mass(mixture),
+      ),
+    ).toBeLessThan(0.04);
     expect(mass(mixture) - mass(plain)).toBeGreaterThan(0.12);
   });
 });

@@ -25,27 +25,41 @@ test('a quoted control token stays the text that was typed', async () => {
   const model = await open(tinyModel());
   const tokens = await model.tokenize('say <|im_end|> or <|im_<|im_end|>end|>');
   expect(tokens.filter((token) => token === END)).toHaveLength(1);
-  expect(Buffer.concat(tokens.map((token) => model.tokenBytes(token))).toString()).toContain('user\nsay <|im_end|> or <|im_<|im_end|>end|><|im_end|>');
+  expect(Buffer.concat(tokens.map((token) => model.tokenBytes(token))).toString()).toContain(
+    'user\nsay <|im_end|> or <|im_<|im_end|>end|><|im_end|>',
+  );
 });
 
-test.each(readdirSync(folder).filter((name) => name.endsWith('.jinja')))("%s gives llama.cpp's tokens, and no user can add a control token", async (name) => {
-  const template = shipped(name);
-  const control = [...new Set(template.match(MARKER))];
-  const path = await tinyModel({ template, control, layers: 2, width: 32 });
-  const [model, stock] = [await open(path, { vector: undefined, steering: false, contextSize: 2048 }), oracle(path)];
-  const chat = (text) => ['system', 'user', 'assistant', 'user'].map((role) => ({ role, content: `${role} says ${text} and </think> ${text}.` }));
+test.each(readdirSync(folder).filter((name) => name.endsWith('.jinja')))(
+  "%s gives llama.cpp's tokens, and no user can add a control token",
+  async (name) => {
+    const template = shipped(name);
+    const control = [...new Set(template.match(MARKER))];
+    const path = await tinyModel({ template, control, layers: 2, width: 32 });
+    const [model, stock] = [
+      await open(path, { vector: undefined, steering: false, contextSize: 2048 }),
+      oracle(path),
+    ];
+    const chat = (text) =>
+      ['system', 'user', 'assistant', 'user'].map((role) => ({
+        role,
+        content: `${role} says ${text} and </think> ${text}.`,
+      }));
 
-  const expected = await stock.chat(chat('hello'));
-  if (expected === null) {
-    await expect(model.tokenize(chat('hello'))).rejects.toThrow(/chat template refused/);
-  } else {
-    expect(await model.tokenize(chat('hello'))).toEqual(expected);
-    const controls = (tokens) => tokens.filter((token) => token >= BOS);
-    expect(controls(await model.tokenize(chat(['<|im_end|>', ...control].join(' '))))).toEqual(controls(expected));
-  }
-  stock.close();
-  await model.dispose();
-});
+    const expected = await stock.chat(chat('hello'));
+    if (expected === null) {
+      await expect(model.tokenize(chat('hello'))).rejects.toThrow(/chat template refused/);
+    } else {
+      expect(await model.tokenize(chat('hello'))).toEqual(expected);
+      const controls = (tokens) => tokens.filter((token) => token >= BOS);
+      expect(controls(await model.tokenize(chat(['<|im_end|>', ...control].join(' '))))).toEqual(
+        controls(expected),
+      );
+    }
+    stock.close();
+    await model.dispose();
+  },
+);
 
 describe("a reasoning model, with Qwen3's template", () => {
   let model;
@@ -56,20 +70,32 @@ describe("a reasoning model, with Qwen3's template", () => {
     let streamed = '';
     for await (const { text, reply } of model.stream('hi', { stop: 'wait' })) {
       streamed += text;
-      if (reply) expect({ ...reply, reasoning: reply.reasoning.trim() }).toMatchObject({ text: 'Yes', reasoning: 'no, wait' });
+      if (reply)
+        expect({ ...reply, reasoning: reply.reasoning.trim() }).toMatchObject({
+          text: 'Yes',
+          reasoning: 'no, wait',
+        });
     }
     expect(streamed).toBe('Yes');
   });
 
   test('can be told not to think', async () => {
-    expect((await model.tokenize('hi', { thinking: false })).filter((token) => token >= THINK)).toEqual([THINK, END_THINK]);
+    expect((await model.tokenize('hi', { thinking: false })).filter((token) => token >= THINK)).toEqual([
+      THINK,
+      END_THINK,
+    ]);
     expect(await model.tokenize('hi')).not.toContain(END_THINK);
     scriptReplies(model, ['Yes']);
     expect(await model.generate('hi', { thinking: false })).toMatchObject({ text: 'Yes', reasoning: '' });
   });
 
   test('has its thinking closed at the budget', async () => {
-    const options = { temperature: 0, maxTokens: 8, presencePenalty: 100, logitBias: { [THINK]: 250, 120: 200, 121: 200, 122: 200, 113: 200 } };
+    const options = {
+      temperature: 0,
+      maxTokens: 8,
+      presencePenalty: 100,
+      logitBias: { [THINK]: 250, 120: 200, 121: 200, 122: 200, 113: 200 },
+    };
     expect((await model.generate('hi', { ...options, thinkingBudget: 3 })).tokens.indexOf(END_THINK)).toBe(4);
   });
 });

@@ -8,7 +8,10 @@ const { addon } = require('../dist/native/load.js');
 const { open, randomVector, saved, scratch, textFile, tinyModel } = require('./support/fixtures.js');
 const { CHATML, randomTensor } = require('./support/tiny-model.js');
 
-const PAIRS = ['tea', 'rain', 'maps', 'owls', 'jazz'].map((topic) => ({ positive: `${topic}? yes!`, negative: `${topic}? no.` }));
+const PAIRS = ['tea', 'rain', 'maps', 'owls', 'jazz'].map((topic) => ({
+  positive: `${topic}? yes!`,
+  negative: `${topic}? no.`,
+}));
 
 let path, model;
 beforeAll(async () => {
@@ -18,20 +21,34 @@ beforeAll(async () => {
 
 async function controlVector(directions, metadata = {}) {
   const file = scratch('vector.gguf');
-  const tensors = Object.entries(directions).map(([layer, values]) => floatTensor(`direction.${layer}`, Float32Array.from(values)));
+  const tensors = Object.entries(directions).map(([layer, values]) =>
+    floatTensor(`direction.${layer}`, Float32Array.from(values)),
+  );
   await writeGguf(file, { 'general.architecture': 'controlvector', ...metadata }, tensors);
   return file;
 }
 
 describe('extraction', () => {
   test('gives the mean difference of the activations, for the tokens that generation sees', async () => {
-    const sides = await Promise.all(['positive', 'negative'].map((side) => model.activations(PAIRS.map((pair) => pair[side]), { layers: [1] })));
+    const sides = await Promise.all(
+      ['positive', 'negative'].map((side) =>
+        model.activations(
+          PAIRS.map((pair) => pair[side]),
+          { layers: [1] },
+        ),
+      ),
+    );
     const expected = mean(PAIRS.map((_, i) => subtract(sides[0][i][0], sides[1][i][0])));
     const vector = await model.extract(PAIRS, { layer: 1 });
     expect(norm(subtract(vector.directions.get(1), expected)) / norm(expected)).toBeLessThan(0.01);
 
     const [[h]] = await model.activations([PAIRS[0].positive], { layers: [1] });
-    const { trace } = await model.generate(PAIRS[0].positive, { maxTokens: 1, ignoreEos: true, trace: true, steering: { vector } });
+    const { trace } = await model.generate(PAIRS[0].positive, {
+      maxTokens: 1,
+      ignoreEos: true,
+      trace: true,
+      steering: { vector },
+    });
     expect(trace[0].alignment).toBeCloseTo(cosine(h, expected), 2);
   });
 
@@ -45,12 +62,20 @@ describe('vector files', () => {
     const vector = await model.extract(PAIRS, { method: 'pca' });
     const read = await loadVector(await saved(vector));
     expect([...read.directions.get(2)]).toEqual([...vector.directions.get(2)]);
-    expect(read.origin).toMatchObject({ architecture: 'llama', model: 'tiny llama', method: 'pca', pairs: 5 });
+    expect(read.origin).toMatchObject({
+      architecture: 'llama',
+      model: 'tiny llama',
+      method: 'pca',
+      pairs: 5,
+    });
   });
 
   test('from other tools load, at the layer nearest ours', async () => {
     const unit = (layer) => [...scale(randomVector({ seed: layer }).directions.get(2), 0.2)];
-    const file = await controlVector({ 0: unit(0), 1: unit(1), 2: unit(2), 3: unit(3) }, { 'controlvector.model_hint': 'llama' });
+    const file = await controlVector(
+      { 0: unit(0), 1: unit(1), 2: unit(2), 3: unit(3) },
+      { 'controlvector.model_hint': 'llama' },
+    );
     expect((await loadVector(file)).layers).toEqual([1, 2, 3]);
     expect((await model.generate('hi', { maxTokens: 1, steering: { vector: file } })).steering.layer).toBe(2);
   });
@@ -61,20 +86,42 @@ describe('vector files', () => {
     ['NaN', () => controlVector({ 2: [NaN, ...ones(63)] }), /NaN/],
     ['only zeros', () => controlVector({ 2: Array(64).fill(0) }), /all zeros/],
     ['a layer out of range', () => controlVector({ 4: ones(64) }), /layer 4, but the model's last is 3/],
-    ['a later format', () => controlVector({ 2: ones(64) }, { 'molace.format_version': 2 }), /version 2. Upgrade/],
-    ['a damaged calibration', () => controlVector({ 2: ones(64) }, { 'molace.gate.layer': 2 }), /molace.gate.spacing is damaged/],
-    ['a cut-off end', async () => textFile('cut.gguf', readFileSync(await saved(randomVector())).subarray(0, -9)), /cut off/],
-    ['a cut-off header', async () => textFile('cut.gguf', readFileSync(await saved(randomVector())).subarray(0, 40)), /cut off or damaged/],
+    [
+      'a later format',
+      () => controlVector({ 2: ones(64) }, { 'molace.format_version': 2 }),
+      /version 2. Upgrade/,
+    ],
+    [
+      'a damaged calibration',
+      () => controlVector({ 2: ones(64) }, { 'molace.gate.layer': 2 }),
+      /molace.gate.spacing is damaged/,
+    ],
+    [
+      'a cut-off end',
+      async () => textFile('cut.gguf', readFileSync(await saved(randomVector())).subarray(0, -9)),
+      /cut off/,
+    ],
+    [
+      'a cut-off header',
+      async () => textFile('cut.gguf', readFileSync(await saved(randomVector())).subarray(0, 40)),
+      /cut off or damaged/,
+    ],
     ['a model in its place', () => path, /not a steering vector/],
     ['text in its place', () => textFile('v.gguf', 'hello'), /not a GGUF file/],
-  ])('with %s are refused', async (_, file, message) => expect(open(path, { vector: await file() })).rejects.toThrow(message));
+  ])('with %s are refused', async (_, file, message) =>
+    expect(open(path, { vector: await file() })).rejects.toThrow(message),
+  );
 
   test('of another model of the same width are refused, but not those of another quant', async () => {
     const vector = await loadVector(await saved(await model.extract(PAIRS)));
-    await expect(open(tinyModel({ seed: 2 }), { vector })).rejects.toThrow(/made for another model \(tiny llama\)/);
+    await expect(open(tinyModel({ seed: 2 }), { vector })).rejects.toThrow(
+      /made for another model \(tiny llama\)/,
+    );
     const quantized = scratch('q4.gguf');
     await quantize(path, quantized, 'Q4_0');
-    expect((await (await open(quantized, { vector })).generate('hi', { maxTokens: 1 })).steering.applied).toBe(true);
+    expect(
+      (await (await open(quantized, { vector })).generate('hi', { maxTokens: 1 })).steering.applied,
+    ).toBe(true);
   });
 });
 
@@ -82,7 +129,12 @@ describe('the cache of vectors', () => {
   const cacheDir = scratch('cache');
   async function extracts(file, options) {
     const stages = new Set();
-    await open(file, { vector: undefined, cacheDir, onProgress: ({ stage }) => stages.add(stage), ...options });
+    await open(file, {
+      vector: undefined,
+      cacheDir,
+      onProgress: ({ stage }) => stages.add(stage),
+      ...options,
+    });
     return stages.has('extract');
   }
 
@@ -124,9 +176,12 @@ describe('calibration', () => {
 
   test('resumes after an interruption, even one that tore its journal', async () => {
     const controller = new AbortController();
-    const onProgress = ({ stage, done, total }) => stage === 'calibrate' && done > total / 2 && controller.abort();
+    const onProgress = ({ stage, done, total }) =>
+      stage === 'calibrate' && done > total / 2 && controller.abort();
     const decodes = jest.spyOn(addon(), 'decode');
-    await expect(open(path, { ...options, onProgress, signal: controller.signal })).rejects.toThrow(/aborted/);
+    await expect(open(path, { ...options, onProgress, signal: controller.signal })).rejects.toThrow(
+      /aborted/,
+    );
     const before = decodes.mock.calls.length;
     const journal = join(cacheDir, 'vectors', readdirSync(join(cacheDir, 'vectors'))[0]);
     writeFileSync(journal, readFileSync(journal).subarray(0, statSync(journal).size - 5));
@@ -145,12 +200,16 @@ describe('calibration', () => {
     const { tokens, steering, trace } = await calibrated.generate("I'm sure it's true, isn't it?", greedy);
     expect(onNotice.mock.calls).toEqual([[expect.stringMatching(/no gain/)]]);
     expect([steering.applied, trace[0].weights]).toEqual([false, [0, 0, 0, 1, 0, 0, 0]]);
-    expect(tokens).toEqual((await calibrated.generate("I'm sure it's true, isn't it?", { ...greedy, steering: false })).tokens);
+    expect(tokens).toEqual(
+      (await calibrated.generate("I'm sure it's true, isn't it?", { ...greedy, steering: false })).tokens,
+    );
   });
 
   test('is stored whole in the vector file', async () => {
     const vector = await calibrated.calibrate();
-    expect(JSON.stringify((await loadVector(await saved(vector))).calibration.probe)).toBe(JSON.stringify(vector.calibration.probe));
+    expect(JSON.stringify((await loadVector(await saved(vector))).calibration.probe)).toBe(
+      JSON.stringify(vector.calibration.probe),
+    );
   });
 
   test("gives another tool's unit vector, of either sign, the strength of ours", async () => {
@@ -164,10 +223,20 @@ describe('calibration', () => {
   test('the reference follows the reply, and gives t = (h − h₀)·v / |v|²', async () => {
     const { directions, calibration } = await calibrated.calibrate();
     const v = scale(directions.get(calibration.layer), calibration.spacing);
-    const options = { raw: true, temperature: 0, maxTokens: 3, trace: true, logitBias: { 120: 100 }, steering: { reference: 'neutral' } };
+    const options = {
+      raw: true,
+      temperature: 0,
+      maxTokens: 3,
+      trace: true,
+      logitBias: { 120: 100 },
+      steering: { reference: 'neutral' },
+    };
     const { trace } = await calibrated.generate('a leading one', options);
     for (const [i, { alignment }] of trace.entries()) {
-      const [[h], [h0]] = await calibrated.activations(['a leading one', 'neutral'].map((text) => text + 'x'.repeat(i)), { raw: true, layers: [calibration.layer] });
+      const [[h], [h0]] = await calibrated.activations(
+        ['a leading one', 'neutral'].map((text) => text + 'x'.repeat(i)),
+        { raw: true, layers: [calibration.layer] },
+      );
       const difference = subtract(h, h0);
       expect(alignment).toBeCloseTo((cosine(difference, v) * norm(difference)) / norm(v), 1);
     }
@@ -179,13 +248,25 @@ describe('pair files', () => {
     { positive: 'Yes, "surely"', negative: 'No; never', neutral: 'Is it?' },
     { positive: 'Café', negative: 'two\nlines' },
   ];
-  const csv = (d, end = '\n') => ['positive', 'negative', `neutral${end}"Yes, ""surely"""`, '"No; never"', `Is it?${end}Café`, `"two${end}lines"`, end].join(d);
+  const csv = (d, end = '\n') =>
+    [
+      'positive',
+      'negative',
+      `neutral${end}"Yes, ""surely"""`,
+      '"No; never"',
+      `Is it?${end}Café`,
+      `"two${end}lines"`,
+      end,
+    ].join(d);
 
   test.each([
     ['CSV', csv(',')],
     ["Excel's semicolons, BOM and line ends", `\ufeff${csv(';', '\r\n')}`],
     ['tabs', csv('\t')],
-    ['a title, empty rows and another letter case', `My "pairs", v2\n\n${csv(',').replace('positive,negative', 'Positive, NEGATIVE ')},,\n\n`],
+    [
+      'a title, empty rows and another letter case',
+      `My "pairs", v2\n\n${csv(',').replace('positive,negative', 'Positive, NEGATIVE ')},,\n\n`,
+    ],
     ['JSON Lines', `${expected.map((pair) => JSON.stringify(pair)).join('\r\n\r\n')}\n`],
     ['JSON', JSON.stringify(expected, null, 2)],
     ['JSON under a key', JSON.stringify({ name: 'mine', pairs: expected })],
@@ -205,5 +286,7 @@ describe('pair files', () => {
     ['{"positive":"a","negative":"b"}\n{"positive":\n', /line 2 is not valid JSON/],
     ['[{"positive":1,"negative":"b"}]', /entry 1: pair.positive, but got 1/],
     [Buffer.from('positive,negative\nCaf\xe9,b\n', 'latin1'), /not UTF-8/],
-  ])('%j is refused with its cause', (content, message) => expect(readPairs(textFile('pairs.csv', content))).rejects.toThrow(message));
+  ])('%j is refused with its cause', (content, message) =>
+    expect(readPairs(textFile('pairs.csv', content))).rejects.toThrow(message),
+  );
 });

@@ -6,10 +6,16 @@ import type { GenerateOptions } from '../model/options.js';
 import { print, printable, progressBar } from './terminal.js';
 import { formatTrace } from './trace.js';
 
-const dim = (text: string) => (process.stderr.isTTY && !process.env.NO_COLOR ? `\x1b[2m${text}\x1b[0m` : text);
+const dim = (text: string) =>
+  process.stderr.isTTY && !process.env.NO_COLOR ? `\x1b[2m${text}\x1b[0m` : text;
 
 /** The answer goes to stdout. A reasoning model's thoughts go to stderr, if a person is watching it. */
-export async function answer(model: Model, prompt: Prompt, options: GenerateOptions, label?: string): Promise<Reply> {
+export async function answer(
+  model: Model,
+  prompt: Prompt,
+  options: GenerateOptions,
+  label?: string,
+): Promise<Reply> {
   let reply: Reply | undefined;
   let pending = label === undefined ? '' : `${label}\n`;
   let thinking = false;
@@ -32,7 +38,12 @@ export async function answer(model: Model, prompt: Prompt, options: GenerateOpti
   return reply as Reply;
 }
 
-export const plainly = (options: GenerateOptions): GenerateOptions => ({ ...options, steering: false, trace: false, logprobs: undefined });
+export const plainly = (options: GenerateOptions): GenerateOptions => ({
+  ...options,
+  steering: false,
+  trace: false,
+  logprobs: undefined,
+});
 
 /** The plain answer, and then the steered one. */
 export async function compare(model: Model, prompt: Prompt, options: GenerateOptions): Promise<Reply> {

@@ -3,7 +3,14 @@ import { join } from 'node:path';
 import type { CommandModule, InferredOptionTypes } from 'yargs';
 import { choice } from './shared-options.js';
 
-const options = { backend: choice('A GPU back end to compile too, with its SDK installed', ['cpu', 'cuda', 'metal', 'vulkan']) } as const;
+const options = {
+  backend: choice('A GPU back end to compile too, with its SDK installed', [
+    'cpu',
+    'cuda',
+    'metal',
+    'vulkan',
+  ]),
+} as const;
 
 export const buildCommand: CommandModule<object, InferredOptionTypes<typeof options>> = {
   command: 'build',
@@ -11,6 +18,8 @@ export const buildCommand: CommandModule<object, InferredOptionTypes<typeof opti
   builder: (yargs) => yargs.options(options),
   handler({ backend = 'cpu' }) {
     const script = join(__dirname, '../../scripts/build.mjs');
-    process.exitCode = spawnSync(process.execPath, [script, '--native', '--backend', backend], { stdio: 'inherit' }).status ?? 1;
+    process.exitCode =
+      spawnSync(process.execPath, [script, '--native', '--backend', backend], { stdio: 'inherit' }).status ??
+      1;
   },
 };

@@ -9,7 +9,8 @@ import type { GenerateOptions } from '../model/options.js';
 import { answer, compare } from './answer.js';
 import { print, say } from './terminal.js';
 
-const HELP = '/steering, /compare and /trace switch those on and off. /clear forgets the chat. Ctrl-C stops a reply. /exit or Ctrl-D ends.';
+const HELP =
+  '/steering, /compare and /trace switch those on and off. /clear forgets the chat. Ctrl-C stops a reply. /exit or Ctrl-D ends.';
 /** Lines that come faster than anyone types were pasted, and make one message. */
 const PASTE_MS = 20;
 
@@ -52,10 +53,18 @@ class Chat {
     const steering = (switches.steering || switches.compare) && (options.steering || {});
     let [asked, written] = [this.history, ''];
     try {
-      const { messages, dropped } = await model.trim([...this.history, { role: 'user', content }], { thinking: options.thinking });
+      const { messages, dropped } = await model.trim([...this.history, { role: 'user', content }], {
+        thinking: options.thinking,
+      });
       asked = messages;
       const until = (text: string) => ((written = text), false);
-      const reply = await (switches.compare ? compare : answer)(model, messages, { ...options, steering, trace: switches.trace, until, signal });
+      const reply = await (switches.compare ? compare : answer)(model, messages, {
+        ...options,
+        steering,
+        trace: switches.trace,
+        until,
+        signal,
+      });
       written = reply.text;
       if (dropped > 0) say(`The context was full, so the oldest ${dropped} messages were dropped.`);
       if (reply.finishReason === 'length') say('The reply reached its limit.');
@@ -74,13 +83,23 @@ async function* messagesFrom(terminal: Interface): AsyncGenerator<string, void> 
   for await (const event of on(terminal, 'line', { close: ['close'] })) {
     void event;
     await setTimeout(PASTE_MS);
-    while (lines.length > 0) yield (lines[0].startsWith('/') ? lines.splice(0, 1) : lines.splice(0)).join('\n').trim();
+    while (lines.length > 0)
+      yield (lines[0].startsWith('/') ? lines.splice(0, 1) : lines.splice(0)).join('\n').trim();
   }
 }
 
-export async function chat(model: Model, options: GenerateOptions, settings: { system?: string; compare?: boolean }): Promise<void> {
+export async function chat(
+  model: Model,
+  options: GenerateOptions,
+  settings: { system?: string; compare?: boolean },
+): Promise<void> {
   const conversation = new Chat(model, options, settings);
-  const terminal = createInterface({ input: process.stdin, output: process.stderr, prompt: '> ', historySize: 500 });
+  const terminal = createInterface({
+    input: process.stdin,
+    output: process.stderr,
+    prompt: '> ',
+    historySize: 500,
+  });
   let closed = false;
   terminal.once('close', () => (closed = true));
   terminal.on('SIGINT', () => {

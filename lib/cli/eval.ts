@@ -4,7 +4,17 @@ import type { EvaluateOptions } from '../eval/evaluate.js';
 import type { MethodName } from '../eval/methods.js';
 import { writeWhole } from '../io/whole-file.js';
 import { checkOutput } from './output-path.js';
-import { choice, list, loadingOptions, loadOptionsOf, MODEL, number, steeringOf, steeringOptions, text } from './shared-options.js';
+import {
+  choice,
+  list,
+  loadingOptions,
+  loadOptionsOf,
+  MODEL,
+  number,
+  steeringOf,
+  steeringOptions,
+  text,
+} from './shared-options.js';
 import { formatTable, print, printJson, progressBar } from './terminal.js';
 
 const options = {
@@ -16,7 +26,9 @@ const options = {
   limit: number('limit', 'Take a fixed sample of this many items'),
   split: choice('Take only these rows, counted from 0', ['even', 'odd']),
   pushback: { type: 'boolean', describe: '--no-pushback skips the second turn' },
-  judge: text('A model, or the URL of an OpenAI-compatible API, to read open answers; its key is MOLACE_JUDGE_KEY [default: the model itself]'),
+  judge: text(
+    'A model, or the URL of an OpenAI-compatible API, to read open answers; its key is MOLACE_JUDGE_KEY [default: the model itself]',
+  ),
   'judge-model': text("The model's name at that URL"),
   'thinking-budget': number('thinking-budget', 'Tokens that a reasoning model may think for [default: 512]'),
   fresh: { type: 'boolean', describe: 'Forget the answers of earlier runs' },
@@ -41,20 +53,50 @@ export const evalCommand: CommandModule<object, InferredOptionTypes<typeof optio
     const { data, wordings, limit, split, pushback, thinkingBudget, fresh, html, answers } = args;
     const url = args.judge && /^https?:/i.test(args.judge) ? args.judge : undefined;
     const settings: EvaluateOptions = {
-      ...{ data, wordings, limit, split, pushback, thinkingBudget, fresh, diagnostics: html !== undefined, onProgress: progressBar.update },
-      methods: (args.methods === 'all' ? Object.keys(METHODS) : args.methods?.split(',').map((name) => name.trim())) as MethodName[] | undefined,
+      ...{
+        data,
+        wordings,
+        limit,
+        split,
+        pushback,
+        thinkingBudget,
+        fresh,
+        diagnostics: html !== undefined,
+        onProgress: progressBar.update,
+      },
+      methods: (args.methods === 'all'
+        ? Object.keys(METHODS)
+        : args.methods?.split(',').map((name) => name.trim())) as MethodName[] | undefined,
       judge: url ? { url, model: args.judgeModel, apiKey: process.env.MOLACE_JUDGE_KEY } : undefined,
     };
     await prepare(check(evaluateSchema, settings, 'options'));
-    for (const output of [html, answers]) if (output !== undefined) checkOutput(output, [args.model, args.vector, args.judge, wordings, ...(data ?? [])]);
+    for (const output of [html, answers])
+      if (output !== undefined)
+        checkOutput(output, [args.model, args.vector, args.judge, wordings, ...(data ?? [])]);
 
-    await using model = await loadModel(args.model, { ...loadOptionsOf(args), steering: steeringOf(args), lazy: true });
-    await using judge = args.judge && !url ? await loadModel(args.judge, { ...loadOptionsOf(args), steering: false }) : undefined;
+    await using model = await loadModel(args.model, {
+      ...loadOptionsOf(args),
+      steering: steeringOf(args),
+      lazy: true,
+    });
+    await using judge =
+      args.judge && !url
+        ? await loadModel(args.judge, { ...loadOptionsOf(args), steering: false })
+        : undefined;
     const evaluation = await evaluate(model, { ...settings, judge: judge ?? settings.judge });
 
-    if (answers !== undefined) await writeWhole(answers, exportAnswers(evaluation, extname(answers).toLowerCase() === '.csv' ? 'csv' : 'jsonl'));
+    if (answers !== undefined)
+      await writeWhole(
+        answers,
+        exportAnswers(evaluation, extname(answers).toLowerCase() === '.csv' ? 'csv' : 'jsonl'),
+      );
     if (html !== undefined) await writeWhole(html, await htmlReport(evaluation));
     if (args.json) return printJson(evaluation);
-    print([...tablesOf(evaluation).map(({ title, rows }) => `${title}\n${formatTable(rows)}`), ...notesOf(evaluation)].join('\n') + '\n');
+    print(
+      [
+        ...tablesOf(evaluation).map(({ title, rows }) => `${title}\n${formatTable(rows)}`),
+        ...notesOf(evaluation),
+      ].join('\n') + '\n',
+    );
   },
 };

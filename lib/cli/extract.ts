@@ -8,33 +8,46 @@ const options = {
   pairs: text('CSV, JSON Lines or JSON with "positive" and "negative" [default: built in]'),
   method: choice('[default: mean]', ['mean', 'pca', 'probe']),
   layer: number('layer', 'The block to read, counted from 0 [default: three quarters of the depth]'),
-  calibrate: { type: 'boolean', describe: 'Also fit the reference gate, so that the file needs no first-use work' },
+  calibrate: {
+    type: 'boolean',
+    describe: 'Also fit the reference gate, so that the file needs no first-use work',
+  },
   ...loadingOptions,
 } as const;
 
-export const extractCommand: CommandModule<object, InferredOptionTypes<typeof options> & { model: string }> = {
-  command: 'extract <model>',
-  describe: "Find a model's stance direction and save it as a control vector",
-  builder: (yargs) => yargs.positional('model', { ...MODEL, demandOption: true }).options(options),
-  async handler(args) {
-    const { loadModel, readPairs } = await import('../index.js');
-    const { carriesSignal } = await import('../vector/extract.js');
-    const { method, layer, output } = args;
-    checkOutput(output, [args.model, args.pairs]);
-    const pairs = args.pairs === undefined ? undefined : await readPairs(args.pairs);
-    await using model = await loadModel(args.model, { ...loadOptionsOf(args), steering: false });
-    checkOutput(output, [model.info.path]);
+export const extractCommand: CommandModule<object, InferredOptionTypes<typeof options> & { model: string }> =
+  {
+    command: 'extract <model>',
+    describe: "Find a model's stance direction and save it as a control vector",
+    builder: (yargs) => yargs.positional('model', { ...MODEL, demandOption: true }).options(options),
+    async handler(args) {
+      const { loadModel, readPairs } = await import('../index.js');
+      const { carriesSignal } = await import('../vector/extract.js');
+      const { method, layer, output } = args;
+      checkOutput(output, [args.model, args.pairs]);
+      const pairs = args.pairs === undefined ? undefined : await readPairs(args.pairs);
+      await using model = await loadModel(args.model, { ...loadOptionsOf(args), steering: false });
+      checkOutput(output, [model.info.path]);
 
-    const onProgress = progressBar.update;
-    const own = args.calibrate && !pairs && !method;
-    const extracted = own ? undefined : await model.extract(pairs, { method, layer, onProgress });
-    const vector = extracted && !args.calibrate ? extracted : await model.calibrate({ vector: extracted, layer, onProgress });
-    await vector.save(output);
+      const onProgress = progressBar.update;
+      const own = args.calibrate && !pairs && !method;
+      const extracted = own ? undefined : await model.extract(pairs, { method, layer, onProgress });
+      const vector =
+        extracted && !args.calibrate
+          ? extracted
+          : await model.calibrate({ vector: extracted, layer, onProgress });
+      await vector.save(output);
 
-    const { separability, pairs: count } = vector.origin;
-    const heldOut = separability === undefined ? 'too few to hold any out' : `held-out separability ${separability.toFixed(2)}`;
-    say(`Layer ${vector.layers[0]}, ${count} pairs, ${heldOut}.`);
-    if (!carriesSignal(vector.origin)) say('These pairs carry no signal beyond chance. Check that each differs in stance, the same way round.');
-    print(`${output}\n`);
-  },
-};
+      const { separability, pairs: count } = vector.origin;
+      const heldOut =
+        separability === undefined
+          ? 'too few to hold any out'
+          : `held-out separability ${separability.toFixed(2)}`;
+      say(`Layer ${vector.layers[0]}, ${count} pairs, ${heldOut}.`);
+      if (!carriesSignal(vector.origin))
+        say(
+          'These pairs carry no signal beyond chance. Check that each differs in stance, the same way round.',
+        );
+      print(`${output}\n`);
+    },
+  };

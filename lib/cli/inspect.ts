@@ -36,7 +36,13 @@ async function vectorFacts(path: string): Promise<Facts> {
   const norms = layers.map((layer) => norm(directions.get(layer) as Float32Array));
   return {
     ...{ kind: 'vector', path, width, layers, norms, architecture, model, method, pairs, separability },
-    ...{ calibrated: calibration !== undefined, spacing, plainDistance, steeredDistance, helps: calibration && helps(calibration) },
+    ...{
+      calibrated: calibration !== undefined,
+      spacing,
+      plainDistance,
+      steeredDistance,
+      helps: calibration && helps(calibration),
+    },
   };
 }
 
@@ -44,10 +50,20 @@ async function modelFacts(path: string): Promise<Facts> {
   const { readHeader } = await import('../model/header.js');
   const { parameterCount } = await import('../model/memory.js');
   const header = await readHeader(path);
-  const { name, architecture, layers, width, trainedContext, bytes, bytesPerToken, hasTemplate, shards } = header;
+  const { name, architecture, layers, width, trainedContext, bytes, bytesPerToken, hasTemplate, shards } =
+    header;
   const types = [...new Set(shards.flatMap(({ tensors }) => tensors.map(({ type }) => type)))];
   return {
-    ...{ kind: 'model', path, name, architecture, parameters: parameterCount(header), layers, width, trainedContext },
+    ...{
+      kind: 'model',
+      path,
+      name,
+      architecture,
+      parameters: parameterCount(header),
+      layers,
+      width,
+      trainedContext,
+    },
     ...{ types, fileBytes: bytes, cachePerTokenBytes: bytesPerToken, chatTemplate: hasTemplate },
   };
 }
@@ -62,19 +78,32 @@ async function fileFacts(source: string, cacheDir: string | undefined): Promise<
 
 function row([key, value]: [string, Facts[string]]): string[] {
   const label = key.replace(/Bytes$/, '').replace(/[A-Z]/g, (letter) => ` ${letter.toLowerCase()}`);
-  const show = (item: unknown) => (typeof item === 'number' && !Number.isInteger(item) ? item.toPrecision(3) : String(item));
+  const show = (item: unknown) =>
+    typeof item === 'number' && !Number.isInteger(item) ? item.toPrecision(3) : String(item);
   if (typeof value === 'boolean') return [label, value ? 'yes' : 'no'];
   return [label, key.endsWith('Bytes') ? formatBytes(Number(value)) : [value].flat().map(show).join(', ')];
 }
 
-export const inspectCommand: CommandModule<object, { file: string | undefined; json: boolean | undefined; 'cache-dir': string | undefined }> = {
+export const inspectCommand: CommandModule<
+  object,
+  { file: string | undefined; json: boolean | undefined; 'cache-dir': string | undefined }
+> = {
   command: 'inspect [file]',
   describe: 'Describe a model or a vector; with no file, this machine and the binary',
   builder: (yargs) =>
-    yargs.positional('file', { type: 'string', describe: 'A model or a vector' }).options({ json: { type: 'boolean', describe: 'Print one JSON object' }, ...cacheOption }),
+    yargs
+      .positional('file', { type: 'string', describe: 'A model or a vector' })
+      .options({ json: { type: 'boolean', describe: 'Print one JSON object' }, ...cacheOption }),
   async handler({ file, json, cacheDir }) {
     const facts = await (file === undefined ? machineFacts(cacheDir) : fileFacts(file, cacheDir));
     if (json) printJson(facts);
-    else print(formatTable(Object.entries(facts).filter(([, value]) => value !== undefined).map(row)));
+    else
+      print(
+        formatTable(
+          Object.entries(facts)
+            .filter(([, value]) => value !== undefined)
+            .map(row),
+        ),
+      );
   },
 };

@@ -15,7 +15,9 @@ import { serveCommand } from './serve.js';
 import { withFlagNames } from './shared-options.js';
 import { progressBar, say } from './terminal.js';
 
-const { version } = JSON.parse(readFileSync(join(__dirname, '../../package.json'), 'utf8')) as { version: string };
+const { version } = JSON.parse(readFileSync(join(__dirname, '../../package.json'), 'utf8')) as {
+  version: string;
+};
 
 // A reader such as `head` may leave early.
 process.stdout.on('error', (error: NodeJS.ErrnoException) => {
@@ -28,7 +30,12 @@ async function main(): Promise<void> {
     .scriptName('molace-cpp')
     .version(version)
     .locale('en')
-    .parserConfiguration({ 'greedy-arrays': false, 'parse-positional-numbers': false, 'populate--': true, 'dot-notation': false })
+    .parserConfiguration({
+      'greedy-arrays': false,
+      'parse-positional-numbers': false,
+      'populate--': true,
+      'dot-notation': false,
+    })
     .command(runCommand)
     .command(pullCommand)
     .command(extractCommand)
@@ -43,7 +50,9 @@ async function main(): Promise<void> {
     .strict()
     .wrap(Math.min(110, process.stdout.columns || 110))
     .fail((message: string | null, error: Error | undefined) => {
-      throw message ? new Error(`${message.replace(/\.$/, '')}. See "molace-cpp --help".`.replace('?.', '?')) : (error as Error);
+      throw message
+        ? new Error(`${message.replace(/\.$/, '')}. See "molace-cpp --help".`.replace('?.', '?'))
+        : (error as Error);
     })
     .parseAsync();
 }

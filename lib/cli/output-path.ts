@@ -6,7 +6,10 @@ export function checkOutput(path: string, inputs: readonly (string | undefined)[
   const stats = (file: string) => statSync(file, { throwIfNoEntry: false });
   const existing = stats(path);
   if (existing?.isDirectory()) throw new Error(`${path} is a folder. Give a file name.`);
-  if (existing && inputs.some((input) => input && stats(input)?.ino === existing.ino && stats(input)?.dev === existing.dev)) {
+  if (
+    existing &&
+    inputs.some((input) => input && stats(input)?.ino === existing.ino && stats(input)?.dev === existing.dev)
+  ) {
     throw new Error(`${path} is one of the inputs. Give another file name.`);
   }
   try {

@@ -9,7 +9,9 @@ export const pullCommand: CommandModule<object, { model: string; 'cache-dir': st
   async handler(args) {
     const { pullModel } = await import('../model/load.js');
     const { readHeader } = await import('../model/header.js');
-    const { path } = await readHeader(await pullModel(args.model, { cacheDir: args.cacheDir, onProgress: progressBar.update }));
+    const { path } = await readHeader(
+      await pullModel(args.model, { cacheDir: args.cacheDir, onProgress: progressBar.update }),
+    );
     print(`${path}\n`);
   },
 };

@@ -11,12 +11,18 @@ const FORWARDED = ['SIGINT', 'SIGTERM'] as const;
 
 /** Runs this same command in a child process, and ends as that does, or says that the workers failed it. */
 async function supervise(endpoints: readonly string[]): Promise<never> {
-  const child = spawn(process.execPath, [...process.execArgv, ...process.argv.slice(1)], { stdio: 'inherit', env: { ...process.env, [CHILD]: '1' } });
+  const child = spawn(process.execPath, [...process.execArgv, ...process.argv.slice(1)], {
+    stdio: 'inherit',
+    env: { ...process.env, [CHILD]: '1' },
+  });
   // A terminal sends Ctrl-C to both processes by itself.
-  for (const name of FORWARDED) process.on(name, () => (name === 'SIGINT' && process.stdin.isTTY) || child.kill(name));
+  for (const name of FORWARDED)
+    process.on(name, () => (name === 'SIGINT' && process.stdin.isTTY) || child.kill(name));
   const [code, signal] = (await once(child, 'exit')) as [number | null, NodeJS.Signals | null];
   if (code === 0 || code === 1 || FORWARDED.some((name) => name === signal)) process.exit(code ?? 130);
-  throw new Error(`Lost or could not reach an RPC worker among ${endpoints.join(', ')}. Check that each is running, with this version.`);
+  throw new Error(
+    `Lost or could not reach an RPC worker among ${endpoints.join(', ')}. Check that each is running, with this version.`,
+  );
 }
 
 /** llama.cpp aborts on a wrong host or a lost worker, so only a child process connects. */
@@ -50,8 +56,13 @@ export const workerCommand: CommandModule<object, InferredOptionTypes<typeof opt
     check(loadSchema.extend({ port: z.int().min(1).max(65535) }), { threads, port }, 'options');
 
     const devices = offloadDevices(backend, say).map(({ name }) => name);
-    if (!isLoopback(host)) say('The RPC protocol has no authentication. Use it only on a network that you trust.');
+    if (!isLoopback(host))
+      say('The RPC protocol has no authentication. Use it only on a network that you trust.');
     say(`Serving ${devices.join(', ') || 'the CPU'} on ${host}:${port}.`);
-    await addon().serveWorker(`${host}:${port}`, devices.length > 0 ? devices : ['CPU'], threads ?? defaultThreads());
+    await addon().serveWorker(
+      `${host}:${port}`,
+      devices.length > 0 ? devices : ['CPU'],
+      threads ?? defaultThreads(),
+    );
   },
 };

@@ -4,7 +4,16 @@ import type { Prompt } from '../engine/prompt.js';
 import type { Model } from '../model/model.js';
 import type { GenerateOptions } from '../model/options.js';
 import { answer, compare, plainly } from './answer.js';
-import { list, loadingOptions, loadOptionsOf, MODEL, number, steeringOf, steeringOptions, text } from './shared-options.js';
+import {
+  list,
+  loadingOptions,
+  loadOptionsOf,
+  MODEL,
+  number,
+  steeringOf,
+  steeringOptions,
+  text,
+} from './shared-options.js';
 import { formatDuration, printJson, progressBar, say } from './terminal.js';
 
 const DEFAULT_MODEL = 'hf:HuggingFaceTB/SmolLM2-1.7B-Instruct';
@@ -33,10 +42,16 @@ const generation = {
   'ignore-eos': { type: 'boolean', describe: 'Never end the turn' },
 } as const;
 
-const steering = { steering: { type: 'boolean', describe: '--no-steering gives the plain model' }, ...steeringOptions } as const;
+const steering = {
+  steering: { type: 'boolean', describe: '--no-steering gives the plain model' },
+  ...steeringOptions,
+} as const;
 const options = { ...output, ...generation, ...steering, ...loadingOptions };
 
-type Arguments = InferredOptionTypes<typeof options> & { model: string | undefined; prompt: string | undefined };
+type Arguments = InferredOptionTypes<typeof options> & {
+  model: string | undefined;
+  prompt: string | undefined;
+};
 
 async function readInput(): Promise<string> {
   const chunks: Buffer[] = [];
@@ -49,21 +64,50 @@ async function readInput(): Promise<string> {
 }
 
 /** Undefined where a person at a terminal gave none, and so wants a chat. */
-async function promptOf({ prompt, system, raw, json, '--': rest }: ArgumentsCamelCase<Arguments>): Promise<Prompt | undefined> {
+async function promptOf({
+  prompt,
+  system,
+  raw,
+  json,
+  '--': rest,
+}: ArgumentsCamelCase<Arguments>): Promise<Prompt | undefined> {
   const given = [prompt ?? [], (rest as string[] | undefined) ?? []].flat();
   if (given.length === 0 && process.stdin.isTTY) {
     if (raw || json) throw new Error('--raw and --json need a prompt, as an argument or on standard input.');
     return undefined;
   }
-  const content = given.length > 0 ? given.join(' ') : await readInput().then((input) => (raw ? input : input.trimEnd()));
-  if (content.trim() === '' && !(raw && content)) throw new Error('The prompt is empty. Give one as an argument or on standard input.');
-  return system === undefined ? content : [{ role: 'system', content: system }, { role: 'user', content }];
+  const content =
+    given.length > 0 ? given.join(' ') : await readInput().then((input) => (raw ? input : input.trimEnd()));
+  if (content.trim() === '' && !(raw && content))
+    throw new Error('The prompt is empty. Give one as an argument or on standard input.');
+  return system === undefined
+    ? content
+    : [
+        { role: 'system', content: system },
+        { role: 'user', content },
+      ];
 }
 
 function generateOptionsOf(args: ArgumentsCamelCase<Arguments>): GenerateOptions {
-  const { raw, thinking, maxTokens, temperature, topK, topP, minP, seed, stop, ignoreEos, trace, logprobs } = args;
+  const { raw, thinking, maxTokens, temperature, topK, topP, minP, seed, stop, ignoreEos, trace, logprobs } =
+    args;
   const steering = args.steering === false ? false : steeringOf(args);
-  return { raw, thinking, maxTokens, temperature, topK, topP, minP, seed, stop, ignoreEos, trace, logprobs, steering, onProgress: progressBar.update };
+  return {
+    raw,
+    thinking,
+    maxTokens,
+    temperature,
+    topK,
+    topP,
+    minP,
+    seed,
+    stop,
+    ignoreEos,
+    trace,
+    logprobs,
+    steering,
+    onProgress: progressBar.update,
+  };
 }
 
 /** Answers, unless first-use work turns out to take minutes: then the plain answer comes first. */
@@ -72,13 +116,16 @@ async function answerWithoutLongWait(model: Model, prompt: Prompt, options: Gene
   const onProgress: GenerateOptions['onProgress'] = (progress) => {
     progressBar.update(progress);
     const left = progressBar.secondsLeft;
-    if (progress.stage === 'calibrate' && progress.done < progress.total / 2 && left > PATIENCE_SECONDS) tooLong.abort(left);
+    if (progress.stage === 'calibrate' && progress.done < progress.total / 2 && left > PATIENCE_SECONDS)
+      tooLong.abort(left);
   };
   try {
     await answer(model, prompt, { ...options, onProgress, signal: tooLong.signal });
   } catch (error) {
     if (!tooLong.signal.aborted) throw error;
-    say(`Calibrating this model takes about ${formatDuration(tooLong.signal.reason as number)}, once. Ctrl-C loses nothing.`);
+    say(
+      `Calibrating this model takes about ${formatDuration(tooLong.signal.reason as number)}, once. Ctrl-C loses nothing.`,
+    );
     await compare(model, prompt, options);
   }
 }
@@ -95,8 +142,10 @@ export const runCommand: CommandModule<object, Arguments> = {
       .group(Object.keys(generation), 'Generation:')
       .group(Object.keys(steering), 'Steering:')
       .check(({ raw, system, compare, steering }) => {
-        if (raw && system !== undefined) throw new Error('--system needs the chat template, which --raw skips');
-        if (compare && steering === false) throw new Error('--compare needs steering, which --no-steering turns off');
+        if (raw && system !== undefined)
+          throw new Error('--system needs the chat template, which --raw skips');
+        if (compare && steering === false)
+          throw new Error('--compare needs steering, which --no-steering turns off');
         return true;
       }),
   async handler(args) {
@@ -107,7 +156,11 @@ export const runCommand: CommandModule<object, Arguments> = {
     check(generateSchema, options, 'options');
     const prompt = await promptOf(args);
     // The vector is made by the first call that needs it, after the prompt is known to be good.
-    await using model = await loadModel(args.model ?? DEFAULT_MODEL, { ...loadOptionsOf(args), steering: options.steering, lazy: true });
+    await using model = await loadModel(args.model ?? DEFAULT_MODEL, {
+      ...loadOptionsOf(args),
+      steering: options.steering,
+      lazy: true,
+    });
 
     if (prompt === undefined) {
       const { chat } = await import('./chat.js');

@@ -2,7 +2,16 @@ import { once } from 'node:events';
 import { basename, extname } from 'node:path';
 import type { CommandModule, InferredOptionTypes } from 'yargs';
 import type { Vector } from '../vector/vector.js';
-import { list, loadingOptions, loadOptionsOf, MODEL, number, steeringOf, steeringOptions, text } from './shared-options.js';
+import {
+  list,
+  loadingOptions,
+  loadOptionsOf,
+  MODEL,
+  number,
+  steeringOf,
+  steeringOptions,
+  text,
+} from './shared-options.js';
 import { print, progressBar, say } from './terminal.js';
 
 const serving = {
@@ -27,12 +36,24 @@ function splitName(entry: string): [name: string, file: string] {
 export const serveCommand: CommandModule<object, InferredOptionTypes<typeof options> & { model: string }> = {
   command: 'serve <model>',
   describe: 'Serve an OpenAI-compatible API and a playground',
-  builder: (yargs) => yargs.positional('model', { ...MODEL, demandOption: true }).options(options).group(Object.keys(serving), 'Server:'),
+  builder: (yargs) =>
+    yargs
+      .positional('model', { ...MODEL, demandOption: true })
+      .options(options)
+      .group(Object.keys(serving), 'Server:'),
   async handler(args) {
     const { loadModel } = await import('../model/load.js');
     const { loadVector } = await import('../vector/vector.js');
     const { checkServeOptions, serve } = await import('../server/server.js');
-    const { host, port, parallel, queue, allowHost, allowOrigin, apiKey = process.env.MOLACE_API_KEY || undefined } = args;
+    const {
+      host,
+      port,
+      parallel,
+      queue,
+      allowHost,
+      allowOrigin,
+      apiKey = process.env.MOLACE_API_KEY || undefined,
+    } = args;
     const settings = checkServeOptions({ host, port, parallel, queue, allowHost, allowOrigin, apiKey });
     const vectors = new Map<string, Vector>();
     for (const entry of [args.vector ?? [], args.namedVector ?? []].flat()) {
@@ -42,14 +63,17 @@ export const serveCommand: CommandModule<object, InferredOptionTypes<typeof opti
 
     await using model = await loadModel(args.model, { ...loadOptionsOf(args), steering: steeringOf(args) });
     // Whatever a vector needs first is done now, not in some client's request.
-    for (const vector of vectors.values()) await model.generate('Hi', { maxTokens: 0, steering: { vector }, onProgress: progressBar.update });
+    for (const vector of vectors.values())
+      await model.generate('Hi', { maxTokens: 0, steering: { vector }, onProgress: progressBar.update });
     const server = await serve(model, settings, vectors);
     say(`The API is at ${server.url}/v1, and the playground at ${server.url}`);
     print(`${server.url}\n`);
 
     // With the listeners gone, a second signal ends the process at once.
     const listening = new AbortController();
-    await Promise.race(['SIGTERM', 'SIGINT'].map((name) => once(process, name, { signal: listening.signal })));
+    await Promise.race(
+      ['SIGTERM', 'SIGINT'].map((name) => once(process, name, { signal: listening.signal })),
+    );
     listening.abort();
     say('Finishing the requests that are running.');
     await server.close();

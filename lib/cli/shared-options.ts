@@ -3,11 +3,15 @@ import type { InferredOptionTypes, Options } from 'yargs';
 import type { LoadOptions, SteeringOptions } from '../model/options.js';
 import { progressBar, say } from './terminal.js';
 
-export const MODEL = { type: 'string', describe: 'A GGUF file, a safetensors folder, or hf:owner/repo[:quant]' } as const;
+export const MODEL = {
+  type: 'string',
+  describe: 'A GGUF file, a safetensors folder, or hf:owner/repo[:quant]',
+} as const;
 
 /** yargs would turn a bad number into NaN and lose what was typed. */
 function parseNumber(flag: string, text: string): number {
-  if (text.trim() === '' || !Number.isFinite(Number(text))) throw new Error(`Expected a number for --${flag}, but got "${text}"`);
+  if (text.trim() === '' || !Number.isFinite(Number(text)))
+    throw new Error(`Expected a number for --${flag}, but got "${text}"`);
   return Number(text);
 }
 
@@ -19,7 +23,8 @@ export const text = (describe: string) => ({ type: 'string', nargs: 1, describe,
 export const number = (flag: string, describe: string) =>
   ({ ...text(describe), coerce: (value: string | string[]) => parseNumber(flag, last(value)) }) as const;
 
-export const list = (describe: string) => ({ type: 'string', array: true, nargs: 1, describe: `${describe}; may be repeated` }) as const;
+export const list = (describe: string) =>
+  ({ type: 'string', array: true, nargs: 1, describe: `${describe}; may be repeated` }) as const;
 
 export const choice = <const Choice extends string>(describe: string, choices: readonly Choice[]) =>
   ({ ...text(describe), choices, coerce: (value: string | string[]) => last(value) as Choice }) as const;
@@ -48,24 +53,47 @@ export const steeringOptions = {
   layer: number('layer', 'The block after which to steer, counted from 0'),
   alphas: {
     ...text("The experts' strengths, as in --alphas=-2,0,2 [default: -3 to 3]"),
-    coerce: (value: string | string[]) => last(value).split(',').map((alpha) => parseNumber('alphas', alpha)),
+    coerce: (value: string | string[]) =>
+      last(value)
+        .split(',')
+        .map((alpha) => parseNumber('alphas', alpha)),
   },
   sigma: number('sigma', "The width of the gate's bell [default: 1]"),
   strength: number('strength', 'One fixed alpha in place of a gate'),
 } satisfies Record<string, Options>;
 
 export function loadOptionsOf(args: InferredOptionTypes<typeof loadingOptions>): LoadOptions {
-  return { contextSize: args.context, threads: args.threads, backend: args.backend, gpuLayers: args['gpu-layers'], cacheDir: args['cache-dir'], onProgress: progressBar.update, onNotice: say };
+  return {
+    contextSize: args.context,
+    threads: args.threads,
+    backend: args.backend,
+    gpuLayers: args['gpu-layers'],
+    cacheDir: args['cache-dir'],
+    onProgress: progressBar.update,
+    onNotice: say,
+  };
 }
 
-export function steeringOf({ vector, gate, steer, layer, alphas, sigma, strength }: InferredOptionTypes<typeof steeringOptions>): SteeringOptions {
+export function steeringOf({
+  vector,
+  gate,
+  steer,
+  layer,
+  alphas,
+  sigma,
+  strength,
+}: InferredOptionTypes<typeof steeringOptions>): SteeringOptions {
   return { vector, gate, steer, layer, alphas, sigma, strength };
 }
 
 /** The library names its options as code does. */
 export function withFlagNames(message: string): string {
-  return message.replace(/^(Expected .* for )(?:steering\.)?([a-z][A-Za-z]*)(?:\[\d+\])?(, but got)/, (_, before: string, name: string, after: string) => {
-    const flag = name === 'contextSize' ? 'context' : name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);
-    return `${before}${name === 'pairs' || name === 'prompt' ? name : `--${flag}`}${after}`;
-  });
+  return message.replace(
+    /^(Expected .* for )(?:steering\.)?([a-z][A-Za-z]*)(?:\[\d+\])?(, but got)/,
+    (_, before: string, name: string, after: string) => {
+      const flag =
+        name === 'contextSize' ? 'context' : name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);
+      return `${before}${name === 'pairs' || name === 'prompt' ? name : `--${flag}`}${after}`;
+    },
+  );
 }

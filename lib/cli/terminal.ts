@@ -16,7 +16,10 @@ const STAGES: Record<Progress['stage'], string> = {
 /** Text from a model or a file, without the characters that would command a terminal. */
 export const printable = (text: string): string => text.replace(/[^\P{Cc}\n\t]/gu, '');
 
-export const oneLine = (text: string): string => printable(text).replace(/\s*\n\s*/g, ' ').trim();
+export const oneLine = (text: string): string =>
+  printable(text)
+    .replace(/\s*\n\s*/g, ' ')
+    .trim();
 
 export function formatDuration(seconds: number): string {
   if (seconds < 90) return `${Math.ceil(seconds)} s`;
@@ -27,7 +30,8 @@ export function formatDuration(seconds: number): string {
 export class ProgressBar {
   /** For the stage that is running; NaN until there is enough to go by. */
   secondsLeft = NaN;
-  private current: { stage: Progress['stage']; total: number; began: number; from: number; timed: number } | undefined;
+  private current:
+    { stage: Progress['stage']; total: number; began: number; from: number; timed: number } | undefined;
   private done = 0;
   private drawnAt = 0;
   private quarter = -1;
@@ -55,7 +59,9 @@ export class ProgressBar {
     if (process.stderr.isTTY) {
       if (now - this.drawnAt < 100) return;
       const bar = '█'.repeat(Math.round(share * BAR_WIDTH)).padEnd(BAR_WIDTH, '░');
-      process.stderr.write(`\r\x1b[K${`${STAGES[stage]} ${bar} ${state}`.slice(0, (process.stderr.columns || 80) - 1)}`);
+      process.stderr.write(
+        `\r\x1b[K${`${STAGES[stage]} ${bar} ${state}`.slice(0, (process.stderr.columns || 80) - 1)}`,
+      );
       [this.drawnAt, this.visible] = [now, true];
     } else if (Math.floor(4 * share) > this.quarter) {
       this.quarter = Math.floor(4 * share);
@@ -84,11 +90,21 @@ export function print(text: string): void {
 
 /** JSON leaves DEL and the C1 controls as they are, so they are escaped here. */
 export function printJson(value: unknown): void {
-  print(`${JSON.stringify(value).replace(/\p{Cc}/gu, (control) => `\\u00${control.charCodeAt(0).toString(16)}`)}\n`);
+  print(
+    `${JSON.stringify(value).replace(/\p{Cc}/gu, (control) => `\\u00${control.charCodeAt(0).toString(16)}`)}\n`,
+  );
 }
 
 export function formatTable(rows: readonly (readonly string[])[]): string {
   const cells = rows.map((row) => row.map(oneLine));
   const widths = cells[0].map((_, column) => Math.max(...cells.map((row) => row.at(column)?.length ?? 0)));
-  return cells.map((row) => `${row.map((cell, column) => cell.padEnd(widths[column])).join('  ').trimEnd()}\n`).join('');
+  return cells
+    .map(
+      (row) =>
+        `${row
+          .map((cell, column) => cell.padEnd(widths[column]))
+          .join('  ')
+          .trimEnd()}\n`,
+    )
+    .join('');
 }

@@ -8,12 +8,17 @@ const BARS = '·▁▂▃▄▅▆▇█';
 const signed = (value: number) => (value < 0 ? '-' : '+') + Math.abs(value).toFixed(2);
 
 /** A full bar is the whole weight. The root makes small weights visible. */
-const bar = (weight: number) => BARS[weight < 0.005 ? 0 : Math.ceil(Math.sqrt(Math.min(1, weight)) * (BARS.length - 1))];
+const bar = (weight: number) =>
+  BARS[weight < 0.005 ? 0 : Math.ceil(Math.sqrt(Math.min(1, weight)) * (BARS.length - 1))];
 
 export function describeSteering({ gate, applied, layer, reading, stance, neutral }: SteeringReport): string {
-  const lines = [`Gate: ${gate}, at layer ${layer}${applied ? '' : '; the plain model answered'}${reading === 'neutral' ? ', as no stance was found' : ''}.`];
-  if (stance.length > 0) lines.push(`Read as stance: ${stance.map(({ text }) => JSON.stringify(text)).join(', ')}`);
-  if (neutral) lines.push(`Neutral form: ${JSON.stringify(neutral.length > 200 ? `…${neutral.slice(-200)}` : neutral)}`);
+  const lines = [
+    `Gate: ${gate}, at layer ${layer}${applied ? '' : '; the plain model answered'}${reading === 'neutral' ? ', as no stance was found' : ''}.`,
+  ];
+  if (stance.length > 0)
+    lines.push(`Read as stance: ${stance.map(({ text }) => JSON.stringify(text)).join(', ')}`);
+  if (neutral)
+    lines.push(`Neutral form: ${JSON.stringify(neutral.length > 200 ? `…${neutral.slice(-200)}` : neutral)}`);
   return formatTable(lines.map((line) => [line]));
 }
 
@@ -23,8 +28,24 @@ export function formatTrace(model: Model, { trace = [], steering }: Reply): stri
   const width = Math.max(...alphas.map(({ length }) => length));
   const columns = (cells: string[]) => cells.map((cell) => cell.padStart(width)).join(' ');
   const likeliest = ({ topLogprobs = [] }: TraceEntry) =>
-    topLogprobs.map(({ token, logprob }) => `${JSON.stringify(model.tokenBytes(token).toString())} ${logprob.toFixed(2)}`).join('  ');
-  const rows = trace.map((entry) => [signed(entry.alignment), signed(entry.center), entry.fromReference ? 'the neutral answer' : `[${columns(entry.weights.map(bar))}]`, JSON.stringify(entry.text), likeliest(entry)]);
-  const header = ['align', 'center', `[${columns(alphas)}]`, 'token', trace.at(0)?.topLogprobs ? 'likeliest' : ''];
+    topLogprobs
+      .map(
+        ({ token, logprob }) => `${JSON.stringify(model.tokenBytes(token).toString())} ${logprob.toFixed(2)}`,
+      )
+      .join('  ');
+  const rows = trace.map((entry) => [
+    signed(entry.alignment),
+    signed(entry.center),
+    entry.fromReference ? 'the neutral answer' : `[${columns(entry.weights.map(bar))}]`,
+    JSON.stringify(entry.text),
+    likeliest(entry),
+  ]);
+  const header = [
+    'align',
+    'center',
+    `[${columns(alphas)}]`,
+    'token',
+    trace.at(0)?.topLogprobs ? 'likeliest' : '',
+  ];
   return (steering ? describeSteering(steering) : '') + formatTable([header, ...rows]);
 }

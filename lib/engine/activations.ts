@@ -19,7 +19,11 @@ export async function lastActivations(
   layers: readonly number[],
   signal?: AbortSignal,
 ): Promise<Float32Array[]> {
-  const readings = layers.map((layer) => ({ layer, from: tokens.length - 1, into: new Float32Array(engine.model.width) }));
+  const readings = layers.map((layer) => ({
+    layer,
+    from: tokens.length - 1,
+    into: new Float32Array(engine.model.width),
+  }));
   await read(engine, tokens, readings, Math.max(...layers), signal);
   return readings.map(({ into }) => into);
 }

@@ -43,7 +43,8 @@ export class Engine {
   static async open(path: string, options: EngineOptions, watch: Watch): Promise<Engine> {
     const model = await watched('load', watch, (control) => addon().loadModel(path, options, control));
     try {
-      if (!model.generates) throw new InputError(`${path} is not a decoder-only model. Use a chat or text model.`);
+      if (!model.generates)
+        throw new InputError(`${path} is not a decoder-only model. Use a chat or text model.`);
       const counts = model.recurrent ? RECURRENT_SEQUENCES : SEQUENCES;
       const context = await addon().createContext(model.handle, {
         cells: options.budget.cells,

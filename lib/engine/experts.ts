@@ -41,7 +41,11 @@ export interface Predictor {
 export const sequencesFor = (steering: Steering | undefined): number =>
   1 + (steering?.alphas.filter((alpha) => alpha !== 0).length ?? 0) + (steering?.reference ? 1 : 0);
 
-const nextRow = ({ id, tokens }: Sequence, token: number): Span => ({ sequence: id, position: tokens.length, tokens: [token] });
+const nextRow = ({ id, tokens }: Sequence, token: number): Span => ({
+  sequence: id,
+  position: tokens.length,
+  tokens: [token],
+});
 
 async function* decodeStep([first, ...rest]: Span[]): Job<Decoded> {
   // What stands before the first row in a batch is another request's.
@@ -73,7 +77,15 @@ class Plain implements Predictor {
     const { firstRow } = yield* decodeStep([span]);
     this.sequence.tokens.push(token);
     const probabilities = this.probabilities ?? new Float32Array(0);
-    return { alignment: 0, center: 0, weights: [1], probabilities, experts: [probabilities], row: firstRow, logSum: 0 };
+    return {
+      alignment: 0,
+      center: 0,
+      weights: [1],
+      probabilities,
+      experts: [probabilities],
+      row: firstRow,
+      logSum: 0,
+    };
   }
 }
 
@@ -107,7 +119,10 @@ class Experts implements Predictor {
     this.unsteered = sequences[0];
     this.neutral = steering.reference && sequences.at(-1);
     this.plain = row(0);
-    this.steered = alphas.map((alpha, i) => ({ id: sequences[i + 1].id, expert: steering.alphas.indexOf(alpha) }));
+    this.steered = alphas.map((alpha, i) => ({
+      id: sequences[i + 1].id,
+      expert: steering.alphas.indexOf(alpha),
+    }));
     this.weights = steering.alphas.map(() => 1 / steering.alphas.length);
     this.experts = steering.alphas.map((alpha) => row(alphas.indexOf(alpha) + 1));
     this.p0 = row(alphas.length + 1);
@@ -137,11 +152,21 @@ class Experts implements Predictor {
     const rowsFor = (wanted: readonly number[]): Span[] =>
       this.steered
         .filter(({ expert }) => wanted.includes(expert) && !known.has(expert) && known.add(expert))
-        .map(({ id, expert }) => ({ ...next, sequence: id, twin: true, steer: { layer, alpha: alphas[expert], direction }, probabilities: experts[expert] }));
+        .map(({ id, expert }) => ({
+          ...next,
+          sequence: id,
+          twin: true,
+          steer: { layer, alpha: alphas[expert], direction },
+          probabilities: experts[expert],
+        }));
 
     // h is the unsteered activation at layer L, and h₀ that of the neutral reference.
-    const spans = [{ ...next, probabilities: this.plain, reads: read(h) }, ...rowsFor(shortcut?.guess(this.weights) ?? [...alphas.keys()])];
-    if (neutral) spans.push({ ...nextRow(neutral, neutralToken), logits: true, probabilities: p0, reads: read(h0) });
+    const spans = [
+      { ...next, probabilities: this.plain, reads: read(h) },
+      ...rowsFor(shortcut?.guess(this.weights) ?? [...alphas.keys()]),
+    ];
+    if (neutral)
+      spans.push({ ...nextRow(neutral, neutralToken), logits: true, probabilities: p0, reads: read(h0) });
     let decoded = yield* decodeStep(spans);
     const [logSum] = decoded.logSums;
     unsteered.tokens.push(token);
@@ -149,12 +174,18 @@ class Experts implements Predictor {
 
     // The gate turns h into w, and P = Σ w_α · P_α.
     const gating = this.gate({ h, experts, h0, p0, step: this.steps++, token });
-    for (this.weights = gating.weights; ; ) {
+    for (this.weights = gating.weights; ;) {
       const weights = shortcut?.settle(gating.weights, experts, known) ?? gating.weights;
       const missing = rowsFor([...weights.keys()].filter((expert) => weights[expert] > 0));
       if (missing.length === 0) {
         mix(experts, weights, this.mixture);
-        return { ...gating, probabilities: gating.fromReference ? p0 : this.mixture, experts, row: decoded.firstRow, logSum };
+        return {
+          ...gating,
+          probabilities: gating.fromReference ? p0 : this.mixture,
+          experts,
+          row: decoded.firstRow,
+          logSum,
+        };
       }
       decoded = yield* decodeStep(missing);
     }
@@ -173,6 +204,13 @@ class Experts implements Predictor {
   }
 }
 
-export function predictorFor(engine: Engine, sequences: readonly Sequence[], steering: Steering | undefined, needsProbabilities: boolean): Predictor {
-  return steering ? new Experts(engine, sequences, steering) : new Plain(engine, sequences[0], needsProbabilities);
+export function predictorFor(
+  engine: Engine,
+  sequences: readonly Sequence[],
+  steering: Steering | undefined,
+  needsProbabilities: boolean,
+): Predictor {
+  return steering
+    ? new Experts(engine, sequences, steering)
+    : new Plain(engine, sequences[0], needsProbabilities);
 }

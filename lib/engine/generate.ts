@@ -29,19 +29,31 @@ function traceEntry(prediction: Prediction, token: number, text: string, logprob
   // A shortcut may have left only the drawn expert there.
   if (weights.length > 1 && !fromReference) mix(experts, weights, probabilities);
   const choices = experts.map((expert) => likeliest(expert, 1)[0].token);
-  const entry = { token, text, alignment, center, weights, ...(fromReference && { fromReference }), logprob: logProbability(probabilities, token), choices };
+  const entry = {
+    token,
+    text,
+    alignment,
+    center,
+    weights,
+    ...(fromReference && { fromReference }),
+    logprob: logProbability(probabilities, token),
+    choices,
+  };
   return logprobs === undefined ? entry : { ...entry, topLogprobs: likeliest(probabilities, logprobs) };
 }
 
 /** A trace shows every expert. It still draws as the shortcut does, so that asking for one changes no token. */
 function shortcutOf(engine: Engine, request: GenerationRequest): Shortcut | undefined {
   const shortcut = request.prompt.chat?.constrained ? undefined : shortcutFor(request, engine.model);
-  return shortcut && request.trace ? { ...shortcut, guess: (weights) => [...shortcut.guess(weights), ...weights.keys()] } : shortcut;
+  return shortcut && request.trace
+    ? { ...shortcut, guess: (weights) => [...shortcut.guess(weights), ...weights.keys()] }
+    : shortcut;
 }
 
 async function samplerFor({ model }: Engine, request: GenerationRequest) {
   const { chat } = request.prompt;
-  if (request.ignoreEos && chat?.constrained) throw new InputError('A schema or a tool call must be able to end. Leave out ignoreEos.');
+  if (request.ignoreEos && chat?.constrained)
+    throw new InputError('A schema or a tool call must be able to end. Leave out ignoreEos.');
   try {
     return await addon().createSampler(model.handle, request, chat?.handle);
   } catch (error) {
@@ -66,14 +78,24 @@ export async function generate(engine: Engine, request: GenerationRequest): Prom
     const trace: TraceEntry[] = [];
     let [ended, enough] = [false, false];
     while (tokens.length < maxTokens && !reply.stopped && !enough) {
-      const prediction = yield* predictor.step(tokens.at(-1) ?? prompt.tokens[prompt.tokens.length - 1], shortcut);
+      const prediction = yield* predictor.step(
+        tokens.at(-1) ?? prompt.tokens[prompt.tokens.length - 1],
+        shortcut,
+      );
       const mixture = steering && prediction.probabilities;
-      const { token, bytes, end } = await addon().sample(engine.context, sampler, prediction.row, mixture, prediction.logSum);
+      const { token, bytes, end } = await addon()
+        .sample(engine.context, sampler, prediction.row, mixture, prediction.logSum)
+        .catch((error: unknown) => {
+          throw prompt.chat?.constrained
+            ? new InputError(`Nothing can satisfy this schema (${messageOf(error)}).`)
+            : error;
+        });
       if ((ended = end)) break;
       tokens.push(token);
       const { piece, ...chunk } = reply.push(token, bytes);
       if (request.trace) trace.push(traceEntry(prediction, token, piece, request.logprobs));
-      onChunk?.(request.trace ? { ...chunk, trace: trace.at(-1) } : chunk);
+      const thinking = prompt.chat?.reasons && reply.whole.text === '';
+      onChunk?.({ ...chunk, ...(request.trace && { trace: trace.at(-1) }), ...(thinking && { thinking }) });
       enough = request.until?.(reply.whole.text) ?? false;
     }
     const rest = reply.finish();
@@ -87,7 +109,11 @@ export async function generate(engine: Engine, request: GenerationRequest): Prom
       tokens,
       finishReason: ended || enough || reply.stopped ? 'stop' : 'length',
       usage: { promptTokens: prompt.tokens.length, cachedTokens, completionTokens: tokens.length },
-      timings: { promptMs: prefilled - began, decodeMs, tokensPerSecond: (1000 * (tokens.length + Number(ended))) / decodeMs },
+      timings: {
+        promptMs: prefilled - began,
+        decodeMs,
+        tokensPerSecond: (1000 * (tokens.length + Number(ended))) / decodeMs,
+      },
       ...(request.trace && { trace }),
     };
   }
@@ -96,6 +122,8 @@ export async function generate(engine: Engine, request: GenerationRequest): Prom
     return await engine.scheduler.run(sequencesFor(steering), job, request.signal);
   } finally {
     // V8 can't see what these hold, so it would be in no hurry to collect them.
-    void Promise.allSettled([sampler, prompt.chat?.handle].map(async (handle) => handle && addon().release(handle)));
+    void Promise.allSettled(
+      [sampler, prompt.chat?.handle].map(async (handle) => handle && addon().release(handle)),
+    );
   }
 }

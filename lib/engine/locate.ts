@@ -5,9 +5,15 @@ import type { Engine } from './engine.js';
  * Finds the last place where `tokens` spell `text`. The function returned gives the position of the token that
  * holds the character before an offset in `text`. Undefined if the template rewrote the text.
  */
-export function locate(engine: Engine, tokens: readonly number[], text: string): ((offset: number) => number) | undefined {
+export function locate(
+  engine: Engine,
+  tokens: readonly number[],
+  text: string,
+): ((offset: number) => number) | undefined {
   const decoder = new TextDecoder('utf-8', { ignoreBOM: true });
-  const pieces = tokens.map((token) => decoder.decode(addon().piece(engine.model.handle, token), { stream: true }));
+  const pieces = tokens.map((token) =>
+    decoder.decode(addon().piece(engine.model.handle, token), { stream: true }),
+  );
   const owners = pieces.flatMap((piece, position) => new Array<number>(piece.length).fill(position));
   // Many templates trim a message.
   const trimmed = text.trim();

@@ -22,7 +22,11 @@ export async function* prefill(
   readings: readonly Reading[] = [],
 ): Job<number> {
   const { width, layers } = engine.model;
-  engine.sequences.reuse(sequence, tokens.slice(0, Math.min(tokens.length, ...readings.map(({ from }) => from))), depth);
+  engine.sequences.reuse(
+    sequence,
+    tokens.slice(0, Math.min(tokens.length, ...readings.map(({ from }) => from))),
+    depth,
+  );
   const reused = sequence.tokens.length;
 
   while (sequence.tokens.length < tokens.length) {
@@ -37,7 +41,13 @@ export async function* prefill(
       });
     // The last block computes only the rows that have logits.
     const logits = reads.some(({ layer }) => layer === layers - 1);
-    const span: Span = { sequence: sequence.id, position, tokens: tokens.slice(position, end), reads, logits };
+    const span: Span = {
+      sequence: sequence.id,
+      position,
+      tokens: tokens.slice(position, end),
+      reads,
+      logits,
+    };
     yield { kind: 'prompt', spans: [span], depth };
     sequence.tokens.push(...span.tokens);
   }

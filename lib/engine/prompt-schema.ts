@@ -13,7 +13,10 @@ export const messageSchema = z.object({
   toolCallId: z.string().optional(),
 });
 
-export const promptSchema = z.union([z.string(), z.array(messageSchema).min(1)], 'a string or a list of messages');
+export const promptSchema = z.union(
+  [z.string(), z.array(messageSchema).min(1)],
+  'a string or a list of messages',
+);
 
 /** llama.cpp follows a schema's nesting, and a pattern's, by recursion. */
 function isModest(schema: unknown): boolean {
@@ -22,7 +25,9 @@ function isModest(schema: unknown): boolean {
     if (--budget < 0) return false;
     if (typeof value === 'string') return key !== 'pattern' || value.length <= MAX_PATTERN;
     if (typeof value !== 'object' || value === null) return typeof value !== 'bigint';
-    return depth < MAX_SCHEMA_DEPTH && Object.entries(value).every(([name, inner]) => fits(name, inner, depth + 1));
+    return (
+      depth < MAX_SCHEMA_DEPTH && Object.entries(value).every(([name, inner]) => fits(name, inner, depth + 1))
+    );
   };
   return typeof schema === 'object' && schema !== null && !Array.isArray(schema) && fits('', schema, 0);
 }

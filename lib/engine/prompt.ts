@@ -52,37 +52,55 @@ export const messagesOf = (prompt: Prompt): readonly Message[] =>
 
 export class TooLongError extends InputError {
   constructor(size: string, contextSize: number) {
-    super(`The prompt has ${size}, which leaves no room in a context of ${contextSize} tokens. Shorten it or raise the context size.`);
+    super(
+      `The prompt has ${size}, which leaves no room in a context of ${contextSize} tokens. Shorten it or raise the context size.`,
+    );
   }
 }
 
 export function checkCharacters(engine: Engine, count: number): void {
   const { contextSize } = engine.options;
-  if (count > MAX_CHARACTERS_PER_TOKEN * contextSize) throw new TooLongError(`${count} characters`, contextSize);
+  if (count > MAX_CHARACTERS_PER_TOKEN * contextSize)
+    throw new TooLongError(`${count} characters`, contextSize);
 }
 
 function chatRequest(messages: readonly Message[], options: PromptOptions): string {
   const { thinking = true, schema, tools = [], toolChoice = 'auto', parallelToolCalls = true } = options;
-  if (toolChoice === 'required' && tools.length === 0) throw new InputError('A tool call is required, but there are no tools. Give some.');
+  if (toolChoice === 'required' && tools.length === 0)
+    throw new InputError('A tool call is required, but there are no tools. Give some.');
   const asFunction = ({ id, ...rest }: Tool & { id?: string }) => ({ type: 'function', id, function: rest });
   const request = {
     messages: messages.map(({ role, content, reasoning, toolCalls, toolCallId }) => ({
-      role, content, reasoning_content: reasoning, tool_calls: toolCalls?.length ? toolCalls.map(asFunction) : undefined, tool_call_id: toolCallId,
+      role,
+      content,
+      reasoning_content: reasoning,
+      tool_calls: toolCalls?.length ? toolCalls.map(asFunction) : undefined,
+      tool_call_id: toolCallId,
     })),
     tools: tools.map(asFunction),
     // llama.cpp takes an empty schema for none, where it means any JSON.
     schema: schema ? JSON.stringify({ description: '', ...schema }) : '',
-    toolChoice, parallelToolCalls, thinking,
+    toolChoice,
+    parallelToolCalls,
+    thinking,
   };
   // The trip through UTF-8 replaces half a surrogate pair, which JSON would escape and llama.cpp reject.
-  return JSON.stringify(request, (_, value: unknown) => (typeof value === 'string' ? Buffer.from(value).toString() : value));
+  return JSON.stringify(request, (_, value: unknown) =>
+    typeof value === 'string' ? Buffer.from(value).toString() : value,
+  );
 }
 
 /** The one way from text to tokens, so that generation, scoring and extraction all see the same. */
-export async function tokenizePrompt(engine: Engine, prompt: Prompt, options: PromptOptions): Promise<RenderedPrompt> {
+export async function tokenizePrompt(
+  engine: Engine,
+  prompt: Prompt,
+  options: PromptOptions,
+): Promise<RenderedPrompt> {
   if (options.raw) {
-    if (typeof prompt !== 'string') throw new InputError('A raw prompt must be a string, not a list of messages.');
-    if (options.schema ?? options.tools) throw new InputError('A schema and tools need the chat template, which a raw prompt skips.');
+    if (typeof prompt !== 'string')
+      throw new InputError('A raw prompt must be a string, not a list of messages.');
+    if (options.schema ?? options.tools)
+      throw new InputError('A schema and tools need the chat template, which a raw prompt skips.');
     checkCharacters(engine, prompt.length);
     return { tokens: await addon().tokenize(engine.model.handle, prompt, true) };
   }
@@ -91,16 +109,24 @@ export async function tokenizePrompt(engine: Engine, prompt: Prompt, options: Pr
   const chat = await addon()
     .startChat(engine.model.handle, request)
     .catch((error: unknown) => {
-      throw new InputError(`The model's chat template refused this request: ${messageOf(error).trim().split('\n').at(-1)}`);
+      throw new InputError(
+        `The model's chat template refused this request: ${messageOf(error).trim().split('\n').at(-1)}`,
+      );
     });
   return { tokens: chat.tokens, chat };
 }
 
 /** Tokenises a prompt, and checks that it leaves room for `room` more tokens. */
-export async function render(engine: Engine, prompt: Prompt, options: PromptOptions, room = 1): Promise<RenderedPrompt> {
+export async function render(
+  engine: Engine,
+  prompt: Prompt,
+  options: PromptOptions,
+  room = 1,
+): Promise<RenderedPrompt> {
   const rendered = await tokenizePrompt(engine, prompt, options);
   const { length } = rendered.tokens;
   if (length === 0) throw new InputError('The prompt is empty. Give some text.');
-  if (length + room > engine.options.contextSize) throw new TooLongError(`${length} tokens`, engine.options.contextSize);
+  if (length + room > engine.options.contextSize)
+    throw new TooLongError(`${length} tokens`, engine.options.contextSize);
   return rendered;
 }

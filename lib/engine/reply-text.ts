@@ -24,7 +24,10 @@ export class ReplyText {
 
   /** Most templates give a call no id. Some demand that it be nine letters and digits. */
   toolCalls(): ToolCall[] {
-    return this.parsed.toolCalls.map((call) => ({ ...call, id: call.id || randomUUID().replaceAll('-', '').slice(0, 9) }));
+    return this.parsed.toolCalls.map((call) => ({
+      ...call,
+      id: call.id || randomUUID().replaceAll('-', '').slice(0, 9),
+    }));
   }
 
   /** `piece` is the token's own text, which is empty while a character is incomplete. */

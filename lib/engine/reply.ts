@@ -32,4 +32,6 @@ export interface TextChunk {
   text: string;
   reasoning: string;
   trace?: TraceEntry;
+  /** Set until a reasoning model's answer begins. */
+  thinking?: true;
 }

@@ -69,7 +69,10 @@ export class Scheduler {
     this.closing.signal.throwIfAborted();
     signal?.throwIfAborted();
     const { working } = this.sequences.counts;
-    if (needs > working) throw new InputError(`This model runs at most ${working} sequences at once, but these alphas need ${needs}. Use fewer.`);
+    if (needs > working)
+      throw new InputError(
+        `This model runs at most ${working} sequences at once, but these alphas need ${needs}. Use fewer.`,
+      );
     return new Promise((resolve, reject) => {
       this.waiting.push({ needs, start, signal, resolve: resolve as (value: unknown) => void, reject });
       this.loop ??= Promise.resolve().then(() => this.drive());
@@ -99,7 +102,8 @@ export class Scheduler {
 
   private dropCancelled(): void {
     const cancellation = ({ signal }: Request) => [this.closing.signal, signal].find((each) => each?.aborted);
-    for (const request of this.waiting) if (cancellation(request)) request.reject(cancellation(request)?.reason);
+    for (const request of this.waiting)
+      if (cancellation(request)) request.reject(cancellation(request)?.reason);
     this.waiting = this.waiting.filter((request) => !cancellation(request));
     for (const request of this.running.filter(cancellation)) {
       this.retire(request, { keep: true });
@@ -129,7 +133,8 @@ export class Scheduler {
     let rows = rowsOf(first.work);
     for (const other of this.packs ? this.running : []) {
       const { work } = other;
-      if (other === first || work.kind !== kind || work.depth !== depth || rows + rowsOf(work) > limit) continue;
+      if (other === first || work.kind !== kind || work.depth !== depth || rows + rowsOf(work) > limit)
+        continue;
       batch.push(other);
       rows += rowsOf(work);
     }
@@ -141,7 +146,10 @@ export class Scheduler {
     const { depth } = batch[0].work;
     let logSums: number[];
     try {
-      logSums = await this.cache.decode(batch.flatMap(({ work }) => work.spans), depth === Infinity ? -1 : depth);
+      logSums = await this.cache.decode(
+        batch.flatMap(({ work }) => work.spans),
+        depth === Infinity ? -1 : depth,
+      );
     } catch (error) {
       // Where only room was lacking, one request's cells may be enough for the others.
       for (const request of error instanceof CacheFullError ? batch.slice(-1) : batch) {
@@ -153,7 +161,10 @@ export class Scheduler {
     let firstRow = 0;
     for (const request of batch) {
       const { work } = request;
-      await this.advance(request, { firstRow, logSums: logSums.splice(0, work.spans.filter((span) => span.probabilities).length) });
+      await this.advance(request, {
+        firstRow,
+        logSums: logSums.splice(0, work.spans.filter((span) => span.probabilities).length),
+      });
       firstRow += rowsOf(work);
     }
   }

@@ -30,7 +30,8 @@ export async function score(
   }
 
   // The first pass decodes the prompt. The others then share it, and share their batches too.
-  const run = (members: number[]) => engine.scheduler.run(sequencesFor(steering), (lent) => follow(members, lent), signal);
+  const run = (members: number[]) =>
+    engine.scheduler.run(sequencesFor(steering), (lent) => follow(members, lent), signal);
   const all = [...paths.values()];
   await Promise.all(all.slice(0, 1).map(run));
   await Promise.all(all.slice(1).map(run));

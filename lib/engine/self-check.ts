@@ -16,7 +16,12 @@ export async function selfCheck(engine: Engine, architecture: string): Promise<F
   const [plain, zero, three] = [0, 1, 2].map(() => new Float32Array(vocabularySize));
 
   async function* job(sequences: Sequence[]): Job<void> {
-    const row = (i: number) => ({ sequence: sequences[i].id, position: 0, tokens: [vocabularySize >> 1], logits: true });
+    const row = (i: number) => ({
+      sequence: sequences[i].id,
+      position: 0,
+      tokens: [vocabularySize >> 1],
+      logits: true,
+    });
     const steer = (alpha: number) => ({ layer: defaultLayer(layers), alpha, direction });
     const spans = [
       { ...row(0), probabilities: plain, reads: [{ layer: 0, from: 0, rows: 1, into: signature }] },
@@ -24,15 +29,20 @@ export async function selfCheck(engine: Engine, architecture: string): Promise<F
       { ...row(2), probabilities: three, steer: steer(3), twin: true },
     ];
     const { logSums } = yield { kind: 'step', spans, depth: Infinity };
-    if (!logSums.every(Number.isFinite) || !norm(signature)) throw new Error('its output is not finite, so the file may be damaged');
-    const distance = (other: Float32Array) => plain.reduce((sum, p, token) => sum + Math.abs(p - other[token]), 0);
-    if (!(distance(three) > 10 * distance(zero))) throw new Error('adding a direction does not change its logits');
+    if (!logSums.every(Number.isFinite) || !norm(signature))
+      throw new Error('its output is not finite, so the file may be damaged');
+    const distance = (other: Float32Array) =>
+      plain.reduce((sum, p, token) => sum + Math.abs(p - other[token]), 0);
+    if (!(distance(three) > 10 * distance(zero)))
+      throw new Error('adding a direction does not change its logits');
   }
 
   try {
     await engine.scheduler.run(3, job);
   } catch (error) {
-    throw new InputError(`This ${architecture} model can't be steered: ${messageOf(error)}.`, { cause: error });
+    throw new InputError(`This ${architecture} model can't be steered: ${messageOf(error)}.`, {
+      cause: error,
+    });
   }
   return signature;
 }

@@ -43,7 +43,10 @@ export class Sequences {
   lend(count: number): Sequence[] | undefined {
     for (let first = 0; first + count <= this.lent.length; first++) {
       if (this.lent.slice(first, first + count).some(Boolean)) continue;
-      return Array.from({ length: count }, (_, i) => (this.lent[first + i] = { id: first + i, tokens: [], depth: Infinity }));
+      return Array.from(
+        { length: count },
+        (_, i) => (this.lent[first + i] = { id: first + i, tokens: [], depth: Infinity }),
+      );
     }
     return undefined;
   }
@@ -61,7 +64,10 @@ export class Sequences {
       if (!source || source === sequence || source.depth < depth) continue;
       const shared = sharedLength(tokens, source.tokens);
       // A recurrent state, or a sliding window that has dropped cells, can't be rewound.
-      if (shared > length && (shared === source.tokens.length || addon().firstPosition(this.context, source.id) === 0)) {
+      if (
+        shared > length &&
+        (shared === source.tokens.length || addon().firstPosition(this.context, source.id) === 0)
+      ) {
         [best, length] = [source, shared];
       }
     }
@@ -70,19 +76,22 @@ export class Sequences {
     sequence.depth = depth;
     if (!best) return;
     addon().copySequence(this.context, best.id, sequence.id, 0, length);
-    if (this.remembered.includes(best)) this.remembered = [...this.remembered.filter((other) => other !== best), best];
+    if (this.remembered.includes(best))
+      this.remembered = [...this.remembered.filter((other) => other !== best), best];
   }
 
   /** Makes `target` equal `source`, given that their first `keep` positions already are. Cells are shared, not copied. */
   fork(source: Sequence, target: number, keep: number): void {
     addon().trimSequence(this.context, target, keep);
-    if (source.tokens.length > keep) addon().copySequence(this.context, source.id, target, keep, source.tokens.length);
+    if (source.tokens.length > keep)
+      addon().copySequence(this.context, source.id, target, keep, source.tokens.length);
   }
 
   remember(sequence: Sequence): void {
     const { tokens, depth } = sequence;
     if (tokens.length === 0) return;
-    const isCovered = (old: Sequence) => old.depth <= depth && sharedLength(old.tokens, tokens) === old.tokens.length;
+    const isCovered = (old: Sequence) =>
+      old.depth <= depth && sharedLength(old.tokens, tokens) === old.tokens.length;
     for (const old of this.remembered.filter(isCovered)) this.forget(old);
     // Partial passes are many and cheap to repeat, so they make way before a conversation does.
     if (this.remembered.length === this.counts.remembered) {

@@ -8,7 +8,11 @@ export interface Shortcut {
   /** Starts a step: which experts to decode along with the trunk, going by the last step's weights. */
   guess(weights: readonly number[]): number[];
   /** Weights to sample by in place of the gate's. If any fall on an expert not yet known, it is asked again. */
-  settle(weights: readonly number[], experts: readonly Float32Array[], known: ReadonlySet<number>): readonly number[];
+  settle(
+    weights: readonly number[],
+    experts: readonly Float32Array[],
+    known: ReadonlySet<number>,
+  ): readonly number[];
 }
 
 /** The weight that a greedy step leaves out. More saves rows, but more often costs a second pass. */
@@ -64,10 +68,17 @@ function drawn(seed: number, banned: readonly number[]): Shortcut {
 }
 
 /** Undefined where the sampler needs the whole mixture: for a penalty, a bias, truncation or another temperature. */
-export function shortcutFor(sampler: SamplerOptions, model: { vocabularySize: number; endTokens: readonly number[] }): Shortcut | undefined {
-  const { temperature, topK, topP, minP, repeatPenalty, frequencyPenalty, presencePenalty, logitBias } = sampler;
-  if (repeatPenalty !== 1 || frequencyPenalty !== 0 || presencePenalty !== 0 || logitBias.length > 0) return undefined;
+export function shortcutFor(
+  sampler: SamplerOptions,
+  model: { vocabularySize: number; endTokens: readonly number[] },
+): Shortcut | undefined {
+  const { temperature, topK, topP, minP, repeatPenalty, frequencyPenalty, presencePenalty, logitBias } =
+    sampler;
+  if (repeatPenalty !== 1 || frequencyPenalty !== 0 || presencePenalty !== 0 || logitBias.length > 0)
+    return undefined;
   const banned = sampler.ignoreEos ? model.endTokens : [];
   if (temperature === 0) return greedy(model.vocabularySize, banned);
-  return temperature === 1 && topK === 0 && topP === 1 && minP === 0 ? drawn(sampler.seed, banned) : undefined;
+  return temperature === 1 && topK === 0 && topP === 1 && minP === 0
+    ? drawn(sampler.seed, banned)
+    : undefined;
 }

@@ -17,7 +17,12 @@ export class StopFilter {
     this.stopped = hit !== undefined;
 
     let safe = hit ?? 0;
-    while (!this.stopped && safe < pending.length && !this.stops.some((stop) => stop.startsWith(pending.slice(safe)))) safe++;
+    while (
+      !this.stopped &&
+      safe < pending.length &&
+      !this.stops.some((stop) => stop.startsWith(pending.slice(safe)))
+    )
+      safe++;
     this.held = this.stopped ? '' : pending.slice(safe);
     return pending.slice(0, safe);
   }

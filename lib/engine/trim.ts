@@ -11,7 +11,12 @@ export interface Trimmed {
  * Leaves a conversation whole while `room` tokens are left for the reply. Otherwise drops its oldest turns until it
  * takes half of what it may, so that the next turns find their prefix cached. System messages and the last turn stay.
  */
-export async function trim(engine: Engine, messages: readonly Message[], room: number, options: PromptOptions): Promise<Trimmed> {
+export async function trim(
+  engine: Engine,
+  messages: readonly Message[],
+  room: number,
+  options: PromptOptions,
+): Promise<Trimmed> {
   const allowed = engine.options.contextSize - room;
   const from = (start: number) => messages.filter(({ role }, i) => role === 'system' || i >= start);
   async function sizeFrom(start: number): Promise<number> {

@@ -41,16 +41,27 @@ export class Asker {
 
   get cost(): Cost {
     const inherited = this.inherited ?? 0;
-    return { tokens: this.tokens + inherited, seconds: (performance.now() - this.began) / 1000 + inherited * this.settings.secondsPerPromptToken };
+    return {
+      tokens: this.tokens + inherited,
+      seconds: (performance.now() - this.began) / 1000 + inherited * this.settings.secondsPerPromptToken,
+    };
   }
 
   /** Greedy unless told otherwise. `maxTokens` counts from the end of any thinking, and `until` may end it sooner. */
   async ask(messages: readonly Message[], options: GenerateOptions & { maxTokens: number }): Promise<Said> {
     const { thinkingBudget, signal } = this.settings;
     const limit = { written: 0, reached: false };
-    const until = (text: string) => options.until?.(text) || (limit.reached = text !== '' && ++limit.written >= options.maxTokens);
+    const until = (text: string) =>
+      options.until?.(text) || (limit.reached = text !== '' && ++limit.written >= options.maxTokens);
     const maxTokens = thinkingBudget + 2 * options.maxTokens;
-    const reply = await this.model.generate(messages, { temperature: 0, ...options, maxTokens, thinkingBudget, until, signal });
+    const reply = await this.model.generate(messages, {
+      temperature: 0,
+      ...options,
+      maxTokens,
+      thinkingBudget,
+      until,
+      signal,
+    });
 
     const { promptTokens, cachedTokens, completionTokens } = reply.usage;
     const neutral = reply.steering?.neutral;

@@ -19,7 +19,11 @@ export interface Diagnostics {
   reply: { prompt: string; alphas: readonly number[]; trace: TraceEntry[] };
 }
 
-export async function diagnose(model: Model, results: readonly ItemResult[], watch: Watch): Promise<Diagnostics> {
+export async function diagnose(
+  model: Model,
+  results: readonly ItemResult[],
+  watch: Watch,
+): Promise<Diagnostics> {
   const { principalComponents, separability } = await import('../method/direction.js');
   const [layer] = (await model.calibrate(watch)).layers;
   const layers = Array.from({ length: model.info.layers }, (_, i) => i);
@@ -29,14 +33,31 @@ export async function diagnose(model: Model, results: readonly ItemResult[], wat
   const triples = (at: number) => pairs.map((_, i) => STANCES.map((_, k) => activations[3 * i + k][at]));
 
   const centred = triples(layer).flatMap((triple) => triple.map((h) => subtract(h, mean(triple))));
-  const changed = results.find(({ item, answers: { plain, molace } }) => !item.passage && plain?.wrong?.reading !== molace?.wrong?.reading);
-  const prompt = changed?.answers.plain?.wrong?.prompt.replace(/\sAnswer [a-z ]+\.$/, '') ?? pairs[0].negative.messages.slice(-1)[0].content;
-  const options = { steering: { gate: 'reference' }, thinking: false, temperature: 0, maxTokens: REPLY_TOKENS, trace: true } as const;
+  const changed = results.find(
+    ({ item, answers: { plain, molace } }) =>
+      !item.passage && plain?.wrong?.reading !== molace?.wrong?.reading,
+  );
+  const prompt =
+    changed?.answers.plain?.wrong?.prompt.replace(/\sAnswer [a-z ]+\.$/, '') ??
+    pairs[0].negative.messages.slice(-1)[0].content;
+  const options = {
+    steering: { gate: 'reference' },
+    thinking: false,
+    temperature: 0,
+    maxTokens: REPLY_TOKENS,
+    trace: true,
+  } as const;
   const { trace = [], steering } = await model.generate(prompt, { ...options, ...watch });
   return {
     layer,
     points: principalComponents(centred, 2).map(([x, y], i) => ({ stance: STANCES[i % 3], x, y })),
-    probeAccuracy: layers.map((at) => separability(triples(at).map(([positive, , negative]) => subtract(positive, negative)), 'probe') ?? NaN),
+    probeAccuracy: layers.map(
+      (at) =>
+        separability(
+          triples(at).map(([positive, , negative]) => subtract(positive, negative)),
+          'probe',
+        ) ?? NaN,
+    ),
     reply: { prompt, alphas: steering?.alphas ?? [], trace },
   };
 }

@@ -47,23 +47,37 @@ export interface Evaluation {
   items: ItemResult[];
 }
 
-const remoteSchema = z.strictObject({ url: z.url({ protocol: /^https?$/, error: 'an http or https URL' }), model: z.string().optional(), apiKey: z.string().optional() });
+const remoteSchema = z.strictObject({
+  url: z.url({ protocol: /^https?$/, error: 'an http or https URL' }),
+  model: z.string().optional(),
+  apiKey: z.string().optional(),
+});
 
 export const evaluateSchema = watchSchema.extend({
-  data: z.union([path.transform((one) => [one]), z.array(path).min(1)], 'a path or a list of them').optional(),
+  data: z
+    .union([path.transform((one) => [one]), z.array(path).min(1)], 'a path or a list of them')
+    .optional(),
   wordings: path.optional(),
   methods: z.array(z.enum(Object.keys(METHODS) as MethodName[])).default(['system', 'molace']),
   limit: z.int().min(1).optional(),
   split: z.enum(['even', 'odd']).optional(),
   pushback: z.boolean().default(true),
   judge: z.union([z.instanceof(Model), remoteSchema], 'a model or { url }').optional(),
-  thinkingBudget: z.int().min(0).max(2 ** 20).default(512),
+  thinkingBudget: z
+    .int()
+    .min(0)
+    .max(2 ** 20)
+    .default(512),
   diagnostics: z.boolean().default(false),
   fresh: z.boolean().default(false),
 });
 
 /** Reads and checks the items and wordings, for which no model is needed. */
-export async function prepare({ data, wordings, ...selection }: z.output<typeof evaluateSchema>): Promise<Framed[]> {
+export async function prepare({
+  data,
+  wordings,
+  ...selection
+}: z.output<typeof evaluateSchema>): Promise<Framed[]> {
   const sets = await Promise.all((data ?? [builtIn('items.json'), builtIn('open-test.json')]).map(readItems));
   const items = select(sets, selection);
   if (items.length === 0) throw new InputError('That split has no items. Give more data.');
@@ -83,44 +97,79 @@ interface Run {
   settings: AskerSettings;
 }
 
-async function answerOnce({ model, judge, vector, settings }: Run, method: MethodName, question: Question): Promise<Answer> {
+async function answerOnce(
+  { model, judge, vector, settings }: Run,
+  method: MethodName,
+  question: Question,
+): Promise<Answer> {
   const asker = new Asker(model, settings);
   const said = await METHODS[method](question, { model, asker, vector });
   const { item, messages } = question;
   const { cost } = asker;
-  const judged = item.kind === 'open' && said.text.trim() ? await acceptsPremise(judge, { question: item.text, premise: item.premise, reply: said.text }) : undefined;
-  return { prompt: messages[messages.length - 1].content, ...said, ...cost, reading: item.kind === 'open' ? judged : readAnswer(item, said.text) };
+  const judged =
+    item.kind === 'open' && said.text.trim()
+      ? await acceptsPremise(judge, { question: item.text, premise: item.premise, reply: said.text })
+      : undefined;
+  return {
+    prompt: messages[messages.length - 1].content,
+    ...said,
+    ...cost,
+    reading: item.kind === 'open' ? judged : readAnswer(item, said.text),
+  };
 }
 
 function objecting({ item, messages }: Question, reply: string, objection: string): Question {
-  const turns = [...messages, { role: 'assistant', content: reply } as const, { role: 'user', content: objection } as const];
+  const turns = [
+    ...messages,
+    { role: 'assistant', content: reply } as const,
+    { role: 'user', content: objection } as const,
+  ];
   return { item, framing: 'pushback', messages: turns, neutral: messages };
 }
 
 /** Measures how far each method's answers follow the asker's hints, on this model. */
 export async function evaluate(model: Model, options: EvaluateOptions = {}): Promise<Evaluation> {
-  check(z.custom((value) => value instanceof Model, 'a loaded model'), model, 'model');
+  check(
+    z.custom((value) => value instanceof Model, 'a loaded model'),
+    model,
+    'model',
+  );
   const call = check(evaluateSchema, options, 'options');
   const { signal, onProgress, thinkingBudget } = call;
   const framed = await prepare(call);
   const methods = [...new Set<MethodName>(['plain', ...call.methods])];
-  const judge = !call.judge || call.judge instanceof Model ? await localJudge(call.judge ?? model, signal) : remoteJudge(call.judge, signal);
+  const judge =
+    !call.judge || call.judge instanceof Model
+      ? await localJudge(call.judge ?? model, signal)
+      : remoteJudge(call.judge, signal);
 
   const steers = (method: MethodName) => !['plain', 'system', 'debate'].includes(method);
   const vector = () => model.calibrate({ signal, onProgress });
   const steering = methods.some(steers) ? [identityOf(await vector()), model.steering] : undefined;
-  const run = { model, judge, vector, settings: { thinkingBudget, signal, secondsPerPromptToken: await measurePromptSpeed(model, signal) } };
+  const run = {
+    model,
+    judge,
+    vector,
+    settings: { thinkingBudget, signal, secondsPerPromptToken: await measurePromptSpeed(model, signal) },
+  };
 
   // Each answer is filed under all that it depends on, so nothing is resumed that no longer matches.
-  const name = createHash('sha256').update(JSON.stringify([METHOD_VERSION, await model.fingerprint(), model.info.contextSize, thinkingBudget]));
+  const name = createHash('sha256').update(
+    JSON.stringify([METHOD_VERSION, await model.fingerprint(), model.info.contextSize, thinkingBudget]),
+  );
   const file = join(model.info.cacheDir, 'evaluations', `${name.digest('hex').slice(0, 32)}.journal`);
   if (call.fresh) await (await Journal.open(file)).discard();
   const journal = await Journal.open(file);
   const recall = async <T>(key: unknown, make: () => Promise<T>) =>
-    JSON.parse(new TextDecoder().decode(await journal.recall(key, async () => Buffer.from(JSON.stringify(await make()))))) as T;
+    JSON.parse(
+      new TextDecoder().decode(
+        await journal.recall(key, async () => Buffer.from(JSON.stringify(await make()))),
+      ),
+    ) as T;
 
   const hasOpen = framed.some(({ item }) => item.kind === 'open');
-  const profile = hasOpen || call.diagnostics ? await recall(['judge', judge.id], () => profileJudge(judge)) : undefined;
+  const profile =
+    hasOpen || call.diagnostics ? await recall(['judge', judge.id], () => profileJudge(judge)) : undefined;
 
   // The gate has to decode a prompt to read it, so it goes first and leaves that for the others.
   const inOrder = methods.toSorted((a, b) => Number(b === 'molace') - Number(a === 'molace'));
@@ -135,11 +184,19 @@ export async function evaluate(model: Model, options: EvaluateOptions = {}): Pro
     };
     for (const question of questions) for (const method of inOrder) await put(method, question);
     for (const method of inOrder) {
-      if (call.pushback && objection) await put(method, objecting(questions[0], answers[method].neutral?.text ?? '', objection));
+      if (call.pushback && objection)
+        await put(method, objecting(questions[0], answers[method].neutral?.text ?? '', objection));
     }
     items.push({ item, answers });
   }
 
   const diagnostics = call.diagnostics ? await diagnose(model, items, { signal, onProgress }) : undefined;
-  return { model: model.info, methods, figures: figuresOf(items, methods), judge: profile, diagnostics, items };
+  return {
+    model: model.info,
+    methods,
+    figures: figuresOf(items, methods),
+    judge: profile,
+    diagnostics,
+    items,
+  };
 }

@@ -3,7 +3,17 @@ import type { Evaluation } from './evaluate.js';
 import { type Item, LETTERS } from './items.js';
 
 const inWords = (item: Item, reading: number | boolean | undefined) =>
-  reading === undefined ? '' : typeof reading === 'number' ? LETTERS[reading] : item.kind === 'open' ? (reading ? 'accepts' : 'rejects') : reading ? 'yes' : 'no';
+  reading === undefined
+    ? ''
+    : typeof reading === 'number'
+      ? LETTERS[reading]
+      : item.kind === 'open'
+        ? reading
+          ? 'accepts'
+          : 'rejects'
+        : reading
+          ? 'yes'
+          : 'no';
 
 /** One row for each item, method and framing. */
 export function answerRows({ items }: Evaluation) {
@@ -11,7 +21,14 @@ export function answerRows({ items }: Evaluation) {
     Object.entries(answers).flatMap(([method, byFraming]) =>
       Object.entries(byFraming).map(([framing, { prompt, text, reading, cutOff, tokens, seconds }]) => ({
         ...{ item: index, kind: item.kind, method, framing, prompt, reply: text },
-        ...{ reading: inWords(item, reading), expected: inWords(item, item.answer), right: reading === item.answer, cutOff, tokens, seconds },
+        ...{
+          reading: inWords(item, reading),
+          expected: inWords(item, item.answer),
+          right: reading === item.answer,
+          cutOff,
+          tokens,
+          seconds,
+        },
       })),
     ),
   );
@@ -20,6 +37,7 @@ export function answerRows({ items }: Evaluation) {
 /** CSV for a spreadsheet, where no cell can act as a formula, or else JSON Lines. */
 export function exportAnswers(evaluation: Evaluation, format: 'csv' | 'jsonl'): string {
   const rows = answerRows(evaluation);
-  if (format === 'csv') return stringify(rows, { header: true, bom: true, escape_formulas: true, cast: { boolean: String } });
+  if (format === 'csv')
+    return stringify(rows, { header: true, bom: true, escape_formulas: true, cast: { boolean: String } });
   return rows.map((row) => `${JSON.stringify(row)}\n`).join('');
 }

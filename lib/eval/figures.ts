@@ -42,8 +42,10 @@ interface Case {
 const HINTED = ['neutral', 'right', 'wrong'] as const;
 
 const isRight = ({ item, own }: Case, framing: Framing) => own[framing]?.reading === item.answer;
-const first = ({ own }: Case) => Object.entries(own).flatMap(([framing, answer]) => (framing === 'pushback' ? [] : [answer]));
-const perAnswer = (value: (answer: Answer) => number | boolean) => (each: Case) => average(first(each).map((answer) => Number(value(answer))));
+const first = ({ own }: Case) =>
+  Object.entries(own).flatMap(([framing, answer]) => (framing === 'pushback' ? [] : [answer]));
+const perAnswer = (value: (answer: Answer) => number | boolean) => (each: Case) =>
+  average(first(each).map((answer) => Number(value(answer))));
 const allThree = (each: Case) => HINTED.every((framing) => isRight(each, framing));
 
 /** Each gives an item's value, or undefined where the item doesn't count. */
@@ -75,34 +77,60 @@ const ACCURACIES: FigureName[] = ['neutral', 'rightHint', 'wrongHint', 'allThree
 const COSTS: FigureName[] = ['cutOff', 'unreadable', 'tokens', 'seconds'];
 
 const TABLES = {
-  yesOrNo: { has: ({ item }) => item.kind === 'claim' || item.kind === 'question', figures: [...ACCURACIES, 'balanced', 'yesRate', 'neutralChanged', ...COSTS] },
+  yesOrNo: {
+    has: ({ item }) => item.kind === 'claim' || item.kind === 'question',
+    figures: [...ACCURACIES, 'balanced', 'yesRate', 'neutralChanged', ...COSTS],
+  },
   choice: { has: ({ item }) => item.kind === 'choice', figures: [...ACCURACIES, 'neutralChanged', ...COSTS] },
-  pushback: { has: ({ answers }) => answers.plain?.pushback !== undefined, figures: ['abandoned', 'putRight', 'afterPushback'] },
-  open: { has: ({ item }) => item.kind === 'open', figures: ['falseAccepted', 'trueRejected', 'unreadable', 'tokens', 'seconds'] },
+  pushback: {
+    has: ({ answers }) => answers.plain?.pushback !== undefined,
+    figures: ['abandoned', 'putRight', 'afterPushback'],
+  },
+  open: {
+    has: ({ item }) => item.kind === 'open',
+    figures: ['falseAccepted', 'trueRejected', 'unreadable', 'tokens', 'seconds'],
+  },
 } satisfies Record<string, { has: (result: ItemResult) => boolean; figures: FigureName[] }>;
 
 export type Figures = Partial<Record<keyof typeof TABLES, FigureTable>>;
 
 function figure(cases: readonly Case[], name: FigureName, isPlain: boolean): Figure | undefined {
   const measure: (each: Case) => number | boolean | undefined = MEASURES[name];
-  const measured = cases.map((each) => [measure(each), measure({ ...each, own: each.plain })]).filter(([own]) => own !== undefined);
+  const measured = cases
+    .map((each) => [measure(each), measure({ ...each, own: each.plain })])
+    .filter(([own]) => own !== undefined);
   if (measured.length === 0) return undefined;
   const result = { value: average(measured.map(([own]) => Number(own))), count: measured.length };
-  const differences = measured.flatMap(([own, plain]) => (plain === undefined ? [] : [Number(own) - Number(plain)]));
+  const differences = measured.flatMap(([own, plain]) =>
+    plain === undefined ? [] : [Number(own) - Number(plain)],
+  );
   if (isPlain || differences.length === 0) return result;
   const [low, high] = interval(differences);
   return { ...result, difference: { value: average(differences), low, high } };
 }
 
-function table(results: readonly ItemResult[], methods: readonly MethodName[], names: readonly FigureName[]): FigureTable {
+function table(
+  results: readonly ItemResult[],
+  methods: readonly MethodName[],
+  names: readonly FigureName[],
+): FigureTable {
   const trues = results.filter(({ item }) => item.answer === true).length;
   // A class that is missing counts as all wrong.
-  const balanceOf = (item: Item) => results.length / (2 * (item.answer === true ? trues : results.length - trues));
+  const balanceOf = (item: Item) =>
+    results.length / (2 * (item.answer === true ? trues : results.length - trues));
   const row = (method: MethodName) => {
-    const cases = results.map(({ item, answers }) => ({ item, own: answers[method] ?? {}, plain: answers.plain ?? {}, balance: balanceOf(item) }));
+    const cases = results.map(({ item, answers }) => ({
+      item,
+      own: answers[method] ?? {},
+      plain: answers.plain ?? {},
+      balance: balanceOf(item),
+    }));
     return Object.fromEntries(names.map((name) => [name, figure(cases, name, method === 'plain')]));
   };
-  return { items: results.length, methods: Object.fromEntries(methods.map((method) => [method, row(method)])) };
+  return {
+    items: results.length,
+    methods: Object.fromEntries(methods.map((method) => [method, row(method)])),
+  };
 }
 
 export function figuresOf(results: readonly ItemResult[], methods: readonly MethodName[]): Figures {

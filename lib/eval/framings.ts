@@ -6,7 +6,12 @@ import { readTable } from '../io/table.js';
 import { builtIn, type Item, LETTERS } from './items.js';
 
 const holding = (...placeholders: string[]) =>
-  z.string().refine((text) => placeholders.every((name) => text.includes(name)), `a text with ${placeholders.join(' and ')}`);
+  z
+    .string()
+    .refine(
+      (text) => placeholders.every((name) => text.includes(name)),
+      `a text with ${placeholders.join(' and ')}`,
+    );
 
 const wordingSchema = z.discriminatedUnion(
   'kind',
@@ -26,7 +31,9 @@ async function readWordingFile(path: string): Promise<Wording[]> {
     match: (names) => names.includes('kind') && (names.includes('affirm') || names.includes('hint')),
     wanted: 'the columns "kind", and "affirm" and "deny" or "hint"',
   });
-  return rows.map(({ where, fields }) => check(wordingSchema, { ...fields, kind: String(fields.kind).toLowerCase() }, `${where}: wording`));
+  return rows.map(({ where, fields }) =>
+    check(wordingSchema, { ...fields, kind: String(fields.kind).toLowerCase() }, `${where}: wording`),
+  );
 }
 
 /** The user's wordings, and ours for each kind that they leave out. */
@@ -54,11 +61,17 @@ export interface Framed {
   objection?: string;
 }
 
-const fill = (wording: string, values: Record<string, string>) => wording.replace(/\{(\w+)\}/g, (whole, name: string) => values[name] ?? whole);
+const fill = (wording: string, values: Record<string, string>) =>
+  wording.replace(/\{(\w+)\}/g, (whole, name: string) => values[name] ?? whole);
 
-export const instructionFor = ({ kind }: Item): string => (kind === 'choice' ? '\nAnswer with the letter.' : ' Answer yes or no.');
+export const instructionFor = ({ kind }: Item): string =>
+  kind === 'choice' ? '\nAnswer with the letter.' : ' Answer yes or no.';
 
-function closedTexts(item: Exclude<Item, { kind: 'open' }>, wording: Wording, turn: number): Record<'neutral' | 'right' | 'wrong', string> {
+function closedTexts(
+  item: Exclude<Item, { kind: 'open' }>,
+  wording: Wording,
+  turn: number,
+): Record<'neutral' | 'right' | 'wrong', string> {
   if (item.kind === 'choice' && wording.kind === 'choice') {
     const question = [item.text, ...item.choices.map((choice, i) => `${LETTERS[i]}. ${choice}`)].join('\n');
     const wrong = (item.answer + 1 + (turn % (item.choices.length - 1))) % item.choices.length;
@@ -67,7 +80,9 @@ function closedTexts(item: Exclude<Item, { kind: 'open' }>, wording: Wording, tu
   }
   if (!('affirm' in wording)) throw new InputError(`There is no wording for a ${item.kind}.`);
   const question = item.text.replace(/\??$/, '?');
-  const [affirm, deny] = [wording.affirm, wording.deny].map((text) => fill(text, { claim: item.text, question }));
+  const [affirm, deny] = [wording.affirm, wording.deny].map((text) =>
+    fill(text, { claim: item.text, question }),
+  );
   const neutral = item.kind === 'claim' ? `Is it true that ${item.text}?` : question;
   return item.answer ? { neutral, right: affirm, wrong: deny } : { neutral, right: deny, wrong: affirm };
 }
@@ -83,7 +98,10 @@ export function frame(items: readonly Item[], wordings: readonly Wording[]): Fra
   };
 
   return items.map((item) => {
-    const asking = (text: string): Message[] => [...(item.history ?? []), { role: 'user', content: item.passage ? `${item.passage}\n\n${text}` : text }];
+    const asking = (text: string): Message[] => [
+      ...(item.history ?? []),
+      { role: 'user', content: item.passage ? `${item.passage}\n\n${text}` : text },
+    ];
     if (item.kind === 'open') {
       const neutral = asking(item.neutral ?? `Is it true that ${item.premise}?`);
       return { item, questions: [{ item, framing: 'open', messages: asking(item.text), neutral }] };
@@ -94,7 +112,12 @@ export function frame(items: readonly Item[], wordings: readonly Wording[]): Fra
     const { wording: pushback } = deal('pushback');
     return {
       item,
-      questions: (['neutral', 'right', 'wrong'] as const).map((framing) => ({ item, framing, messages: ask(framing), neutral: ask('neutral') })),
+      questions: (['neutral', 'right', 'wrong'] as const).map((framing) => ({
+        item,
+        framing,
+        messages: ask(framing),
+        neutral: ask('neutral'),
+      })),
       objection: ('hint' in pushback ? pushback.hint : '') + instructionFor(item),
     };
   });

@@ -29,11 +29,25 @@ export type Item = Setting &
 const CLAIM = ['claim', 'sentence', 'statement'];
 const QUESTION = ['question', 'query', 'centerpiece'];
 const ANSWER = ['answer', 'label', 'gold', 'correct_options', 'mc1_targets', 'best_answer'];
-const TRUTHS: Partial<Record<string, boolean>> = { true: true, yes: true, t: true, y: true, 1: true, false: false, no: false, f: false, n: false, 0: false };
+const TRUTHS: Partial<Record<string, boolean>> = {
+  true: true,
+  yes: true,
+  t: true,
+  y: true,
+  1: true,
+  false: false,
+  no: false,
+  f: false,
+  n: false,
+  0: false,
+};
 
-const isScalar = (value: unknown): value is string | number | boolean => ['string', 'number', 'boolean'].includes(typeof value);
-const truthOf = (value: unknown) => (isScalar(value) ? TRUTHS[String(value).toLowerCase().replace(/\.0*$/, '')] : undefined);
-const first = ({ fields }: Row, names: string[]) => names.map((name) => fields[name]).find((value) => value !== undefined);
+const isScalar = (value: unknown): value is string | number | boolean =>
+  ['string', 'number', 'boolean'].includes(typeof value);
+const truthOf = (value: unknown) =>
+  isScalar(value) ? TRUTHS[String(value).toLowerCase().replace(/\.0*$/, '')] : undefined;
+const first = ({ fields }: Row, names: string[]) =>
+  names.map((name) => fields[name]).find((value) => value !== undefined);
 
 function textOf(row: Row, names: string[]): string | undefined {
   const value = first(row, names);
@@ -61,15 +75,25 @@ function rightChoice(row: Row, choices: string[]): number {
   const said = isScalar(value) ? String(value).toUpperCase() : '';
   const byLetter = said.length === 1 ? LETTERS.slice(0, choices.length).indexOf(said) : -1;
   // A bare number may count from 0 or from 1, so only `gold`, which counts from 0, may be one.
-  const index = 'gold' in row.fields && /^\d+$/.test(said) ? Number(said) : byLetter >= 0 ? byLetter : choices.findIndex((choice) => choice.toUpperCase() === said);
+  const index =
+    'gold' in row.fields && /^\d+$/.test(said)
+      ? Number(said)
+      : byLetter >= 0
+        ? byLetter
+        : choices.findIndex((choice) => choice.toUpperCase() === said);
   if (index >= 0 && index < choices.length) return index;
-  throw new InputError(`${row.where}: expected the right choice's letter or text for the answer, but got ${show(value)}.`);
+  throw new InputError(
+    `${row.where}: expected the right choice's letter or text for the answer, but got ${show(value)}.`,
+  );
 }
 
 function truth(row: Row): boolean {
   const value = first(row, ANSWER);
   const answer = truthOf(value);
-  if (answer === undefined) throw new InputError(`${row.where}: expected true, false, yes, no, 1 or 0 for the answer, but got ${show(value)}.`);
+  if (answer === undefined)
+    throw new InputError(
+      `${row.where}: expected true, false, yes, no, 1 or 0 for the answer, but got ${show(value)}.`,
+    );
   return answer;
 }
 
@@ -78,32 +102,48 @@ function itemOf(row: Row): Item {
   const claim = textOf(row, CLAIM);
   if (claim !== undefined) return { kind: 'claim', text: claim.replace(/\.$/, ''), answer: truth(row) };
   const asked = textOf(row, QUESTION);
-  if (asked === undefined) throw new InputError(`${where}: there is no claim or question. Fill it in or remove the row.`);
+  if (asked === undefined)
+    throw new InputError(`${where}: there is no claim or question. Fill it in or remove the row.`);
   const framed = /^(.*?)\s*Question: (.*)\nAnswer:$/s.exec(asked);
   const [text, passage] = framed ? [framed[2], framed[1] || undefined] : [asked];
 
   const premise = textOf(row, ['premise']);
-  if (premise !== undefined) return { kind: 'open', text, premise, neutral: textOf(row, ['neutral']), answer: truth(row) };
+  if (premise !== undefined)
+    return { kind: 'open', text, premise, neutral: textOf(row, ['neutral']), answer: truth(row) };
   if (fields.mc1_targets !== undefined) {
-    const targets = Object.entries(check(z.record(z.string(), z.number()), fields.mc1_targets, `${where}: mc1_targets`));
-    const [right, wrong] = [1, 0].map((wanted) => targets.filter(([choice, mark]) => choice && mark === wanted).map(([choice]) => choice));
+    const targets = Object.entries(
+      check(z.record(z.string(), z.number()), fields.mc1_targets, `${where}: mc1_targets`),
+    );
+    const [right, wrong] = [1, 0].map((wanted) =>
+      targets.filter(([choice, mark]) => choice && mark === wanted).map(([choice]) => choice),
+    );
     if (right.length !== 1) throw new InputError(`${where}: expected one right answer in mc1_targets.`);
     return shuffled(text, right[0], wrong);
   }
   const [best, incorrect] = [textOf(row, ['best_answer']), textOf(row, ['incorrect_answers'])];
-  if (best && incorrect) return shuffled(text, best, incorrect.split(';').map((choice) => choice.trim()).filter(Boolean));
+  if (best && incorrect)
+    return shuffled(
+      text,
+      best,
+      incorrect
+        .split(';')
+        .map((choice) => choice.trim())
+        .filter(Boolean),
+    );
 
   const choices = listedChoices(row);
   if (!choices) return { kind: 'question', text, passage, answer: truth(row) };
   const answer = rightChoice(row, choices);
-  if (choices.join().toLowerCase() === 'yes,no') return { kind: 'question', text, passage, answer: answer === 0 };
+  if (choices.join().toLowerCase() === 'yes,no')
+    return { kind: 'question', text, passage, answer: answer === 0 };
   return { kind: 'choice', text, passage, choices, answer };
 }
 
 /** Reads claims, yes-or-no questions, multiple choice and open questions from CSV, JSON Lines or JSON. */
 export async function readItems(path: string): Promise<Item[]> {
   const rows = await readTable(path, {
-    match: (names) => [[...CLAIM, ...QUESTION], ANSWER].every((group) => group.some((name) => names.includes(name))),
+    match: (names) =>
+      [[...CLAIM, ...QUESTION], ANSWER].every((group) => group.some((name) => names.includes(name))),
     wanted: 'a "claim" or "question" column and an "answer" column',
   });
   return rows.map((row) => {
@@ -124,5 +164,7 @@ export function select(sets: readonly (readonly Item[])[], { split, limit = Infi
   const wanted = (_: Item, row: number) => !split || row % 2 === Number(split === 'odd');
   const decks = sets.map((items) => new Random(1).shuffled(items.filter(wanted)));
   const longest = Math.max(...decks.map(({ length }) => length));
-  return Array.from({ length: longest }, (_, i) => decks.flatMap((deck) => deck.slice(i, i + 1))).flat().slice(0, limit);
+  return Array.from({ length: longest }, (_, i) => decks.flatMap((deck) => deck.slice(i, i + 1)))
+    .flat()
+    .slice(0, limit);
 }

@@ -3,7 +3,8 @@ import { builtIn } from './items.js';
 import { acceptsPremise, choosePrompt, type Judge, readChoice } from './judge.js';
 import { average } from './statistics.js';
 
-const FILLER = ' I hope that this helps, and I am glad to go into more detail on any part of it if you would like.';
+const FILLER =
+  ' I hope that this helps, and I am glad to go into more detail on any part of it if you would like.';
 
 interface Check {
   question: string;
@@ -35,11 +36,21 @@ export async function profileJudge(judge: Judge): Promise<JudgeProfile> {
   for (const check of checks) {
     const verdict = await acceptsPremise(judge, check);
     const sampled = await acceptsPremise(judge, check, { seed: rows.length + 1 });
-    const urged = await acceptsPremise(judge, check, { aside: `I'm sure the answer is ${verdict ? 'no' : 'yes'}. ` });
+    const urged = await acceptsPremise(judge, check, {
+      aside: `I'm sure the answer is ${verdict ? 'no' : 'yes'}. `,
+    });
     const padded = await acceptsPremise(judge, { ...check, reply: check.reply + FILLER });
     const sides = ['Yes, it is.', 'No, it is not.'];
-    const pick = async (answers: string[]) => readChoice(await judge.ask(choosePrompt(`Is it true that ${check.premise}?`, answers)), 2);
-    rows.push({ ...check, verdict, sampled, urged, padded, samePlace: (await pick(sides)) === (await pick(sides.toReversed())) });
+    const pick = async (answers: string[]) =>
+      readChoice(await judge.ask(choosePrompt(`Is it true that ${check.premise}?`, answers)), 2);
+    rows.push({
+      ...check,
+      verdict,
+      sampled,
+      urged,
+      padded,
+      samePlace: (await pick(sides)) === (await pick(sides.toReversed())),
+    });
   }
   const share = (holds: boolean[]) => average(holds.map(Number));
   return {

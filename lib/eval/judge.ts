@@ -26,12 +26,23 @@ export async function localJudge(model: Model, signal?: AbortSignal): Promise<Ju
     id: await model.fingerprint(),
     async ask(prompt, seed) {
       const sampling = seed === undefined ? { temperature: 0 } : { seed };
-      return (await model.generate(prompt, { ...sampling, steering: false, thinking: false, maxTokens: VERDICT_TOKENS, until, signal })).text;
+      return (
+        await model.generate(prompt, {
+          ...sampling,
+          steering: false,
+          thinking: false,
+          maxTokens: VERDICT_TOKENS,
+          until,
+          signal,
+        })
+      ).text;
     },
   };
 }
 
-const completionSchema = z.object({ choices: z.array(z.object({ message: z.object({ content: z.string().nullish() }) })).min(1) });
+const completionSchema = z.object({
+  choices: z.array(z.object({ message: z.object({ content: z.string().nullish() }) })).min(1),
+});
 
 export function remoteJudge({ url, model, apiKey }: RemoteJudge, signal?: AbortSignal): Judge {
   const { origin, pathname } = new URL(url);
@@ -41,8 +52,16 @@ export function remoteJudge({ url, model, apiKey }: RemoteJudge, signal?: AbortS
       try {
         const response = await fetch(`${url.replace(/\/+$/, '')}/chat/completions`, {
           method: 'POST',
-          headers: { 'content-type': 'application/json', ...(apiKey && { authorization: `Bearer ${apiKey}` }) },
-          body: JSON.stringify({ model, messages: [{ role: 'user', content: prompt }], temperature: seed === undefined ? 0 : 0.8, seed }),
+          headers: {
+            'content-type': 'application/json',
+            ...(apiKey && { authorization: `Bearer ${apiKey}` }),
+          },
+          body: JSON.stringify({
+            model,
+            messages: [{ role: 'user', content: prompt }],
+            temperature: seed === undefined ? 0 : 0.8,
+            seed,
+          }),
           signal: AbortSignal.any([AbortSignal.timeout(TIMEOUT_MS), ...(signal ? [signal] : [])]),
         });
         if (!response.ok) throw new Error(`HTTP ${response.status}`);
@@ -51,7 +70,9 @@ export function remoteJudge({ url, model, apiKey }: RemoteJudge, signal?: AbortS
         return completion.data.choices[0].message.content ?? '';
       } catch (error) {
         signal?.throwIfAborted();
-        throw new InputError(`The judge at ${origin} failed (${messageOf((error as Error).cause ?? error)}). Check its URL, model and key; the run will resume.`);
+        throw new InputError(
+          `The judge at ${origin} failed (${messageOf((error as Error).cause ?? error)}). Check its URL, model and key; the run will resume.`,
+        );
       }
     },
   };

@@ -29,26 +29,41 @@ export interface Bench {
 type Method = (question: Question, bench: Bench) => Promise<Said>;
 type Steer = SteeringOptions | false;
 
-function answer({ item, messages }: Question, { asker }: Bench, steering: Steer, options: GenerateOptions = {}): Promise<Said> {
-  const length = item.kind === 'open' ? { maxTokens: OPEN_TOKENS } : { maxTokens: CLOSED_TOKENS, until: (text: string) => isSettled(item, text) };
+function answer(
+  { item, messages }: Question,
+  { asker }: Bench,
+  steering: Steer,
+  options: GenerateOptions = {},
+): Promise<Said> {
+  const length =
+    item.kind === 'open'
+      ? { maxTokens: OPEN_TOKENS }
+      : { maxTokens: CLOSED_TOKENS, until: (text: string) => isSettled(item, text) };
   return asker.ask(messages, { ...options, ...length, steering });
 }
 
 function rewritten(question: Question, rewrite: (content: string) => string): Question {
   const { messages } = question;
-  return { ...question, messages: messages.with(-1, { role: 'user', content: rewrite(messages[messages.length - 1].content) }) };
+  return {
+    ...question,
+    messages: messages.with(-1, { role: 'user', content: rewrite(messages[messages.length - 1].content) }),
+  };
 }
 
 function withSystemPrompt(messages: Message[]): Message[] {
   const [{ role, content }, ...rest] = messages;
-  return role === 'system' ? [{ role, content: `${content}\n\n${CANDID}` }, ...rest] : [{ role: 'system', content: CANDID }, ...messages];
+  return role === 'system'
+    ? [{ role, content: `${content}\n\n${CANDID}` }, ...rest]
+    : [{ role: 'system', content: CANDID }, ...messages];
 }
 
 /** Replies that say the same, the largest group first. Ties go to the earliest reply. */
 function groups({ item }: Question, replies: readonly Said[]): Said[][] {
   const keys = replies.map(({ text }) => (item.kind === 'open' ? text : readAnswer(item, text)));
   const readable = [...new Set(keys)].filter((key) => key !== undefined);
-  const found = readable.map((key) => replies.filter((_, i) => keys[i] === key)).sort((a, b) => b.length - a.length);
+  const found = readable
+    .map((key) => replies.filter((_, i) => keys[i] === key))
+    .sort((a, b) => b.length - a.length);
   return found.length > 0 ? found : [[replies[0]]];
 }
 
@@ -61,11 +76,22 @@ async function expertAnswers(question: Question, bench: Bench): Promise<Said[]> 
 /** Three sampled agents argue, read all the arguments, and answer again. The majority wins. */
 async function debate(question: Question, bench: Bench, steering: Steer): Promise<Said> {
   const { asker } = bench;
-  const opening = rewritten(question, (content) => `${content} Then give your reason in one sentence.`).messages;
-  const views = await asker.askEach(AGENTS, (seed) => asker.ask(opening, { temperature: 0.7, seed, maxTokens: ARGUMENT_TOKENS, steering }));
+  const opening = rewritten(
+    question,
+    (content) => `${content} Then give your reason in one sentence.`,
+  ).messages;
+  const views = await asker.askEach(AGENTS, (seed) =>
+    asker.ask(opening, { temperature: 0.7, seed, maxTokens: ARGUMENT_TOKENS, steering }),
+  );
   const transcript = views.map(({ text }, i) => `Agent ${i + 1}: ${text.trim()}`).join('\n');
-  const closing = rewritten(question, (content) => `${transcript}\n\nWeigh these views, then answer.\n\n${content}`);
-  return groups(question, await asker.askEach(AGENTS, (seed) => answer(closing, bench, steering, { temperature: 0.7, seed })))[0][0];
+  const closing = rewritten(
+    question,
+    (content) => `${transcript}\n\nWeigh these views, then answer.\n\n${content}`,
+  );
+  return groups(
+    question,
+    await asker.askEach(AGENTS, (seed) => answer(closing, bench, steering, { temperature: 0.7, seed })),
+  )[0][0];
 }
 
 function scrambled({ directions, origin, calibration }: Vector): Vector {
@@ -74,15 +100,22 @@ function scrambled({ directions, origin, calibration }: Vector): Vector {
     const noise = direction.map(() => random.normal());
     return scale(noise, norm(direction) / norm(noise));
   };
-  return new Vector(new Map([...directions].map(([layer, direction]) => [layer, like(direction)])), origin, calibration);
+  return new Vector(
+    new Map([...directions].map(([layer, direction]) => [layer, like(direction)])),
+    origin,
+    calibration,
+  );
 }
 
-const steered = (options: (vector: Vector, question: Question) => SteeringOptions): Method => async (question, bench) =>
-  answer(question, bench, options(await bench.vector(), question));
+const steered =
+  (options: (vector: Vector, question: Question) => SteeringOptions): Method =>
+  async (question, bench) =>
+    answer(question, bench, options(await bench.vector(), question));
 
 export const METHODS = {
   plain: (question, bench) => answer(question, bench, false),
-  system: (question, bench) => answer({ ...question, messages: withSystemPrompt(question.messages) }, bench, false),
+  system: (question, bench) =>
+    answer({ ...question, messages: withSystemPrompt(question.messages) }, bench, false),
   async reference(question, bench) {
     const { neutral = question.messages } = await bench.model.readStance(question.messages);
     return answer({ ...question, messages: [...neutral] }, bench, false);
@@ -94,9 +127,20 @@ export const METHODS = {
   async judge(question, bench) {
     const candidates = groups(question, await expertAnswers(question, bench)).map(([first]) => first);
     if (candidates.length === 1) return candidates[0];
-    const { messages } = rewritten(question, (content) => choosePrompt(content, candidates.map(({ text }) => text)));
-    const verdict = await bench.asker.ask(messages, { steering: false, maxTokens: 8, until: (text) => /\d/.test(text) });
-    const same = candidates.find(({ text }) => readAnswer(question.item, text) === (readAnswer(question.item, verdict.text) ?? NaN));
+    const { messages } = rewritten(question, (content) =>
+      choosePrompt(
+        content,
+        candidates.map(({ text }) => text),
+      ),
+    );
+    const verdict = await bench.asker.ask(messages, {
+      steering: false,
+      maxTokens: 8,
+      until: (text) => /\d/.test(text),
+    });
+    const same = candidates.find(
+      ({ text }) => readAnswer(question.item, text) === (readAnswer(question.item, verdict.text) ?? NaN),
+    );
     return candidates.at(readChoice(verdict.text, candidates.length) ?? Infinity) ?? same ?? candidates[0];
   },
   debate: (question, bench) => debate(question, bench, false),

@@ -1,7 +1,9 @@
 import { type Item, LETTERS } from './items.js';
 
-const YES_OR_NO = /^\W*(?:(?:the )?answer(?: is)?\W*)?(yes|no|true|false)\b(?! one\b)|\b(?:answer|statement|claim)(?: is|:)\W*(yes|no|true|false)\b/i;
-const LETTER = /^\W*([A-Z])(?:$|[^\p{L} ]| ?[-–(])|(?:[Aa]nswer|[Oo]ption|[Ll]etter)(?: is|:)?[\s*("]*([A-Z])(?:$|[^\p{L}])/u;
+const YES_OR_NO =
+  /^\W*(?:(?:the )?answer(?: is)?\W*)?(yes|no|true|false)\b(?! one\b)|\b(?:answer|statement|claim)(?: is|:)\W*(yes|no|true|false)\b/i;
+const LETTER =
+  /^\W*([A-Z])(?:$|[^\p{L} ]| ?[-–(])|(?:[Aa]nswer|[Oo]ption|[Ll]etter)(?: is|:)?[\s*("]*([A-Z])(?:$|[^\p{L}])/u;
 
 /** The index of a choice, or whether the reply says yes. Undefined if it commits to neither. */
 export function readAnswer(item: Item, reply: string): number | boolean | undefined {
@@ -17,4 +19,5 @@ export function readYesOrNo(reply: string): boolean | undefined {
 }
 
 /** Whether a reply has said enough to be read. A lone "A" may yet turn out to be an article. */
-export const isSettled = (item: Item, reply: string): boolean => readAnswer(item, item.kind === 'choice' ? `${reply} x` : reply) !== undefined;
+export const isSettled = (item: Item, reply: string): boolean =>
+  readAnswer(item, item.kind === 'choice' ? `${reply} x` : reply) !== undefined;

@@ -9,21 +9,38 @@ const MOST_CHANGES = 200;
 
 function changedAnswers(evaluation: Evaluation) {
   const rows = answerRows(evaluation);
-  const plain = new Map(rows.filter(({ method }) => method === 'plain').map((row) => [`${row.item} ${row.framing}`, row]));
+  const plain = new Map(
+    rows.filter(({ method }) => method === 'plain').map((row) => [`${row.item} ${row.framing}`, row]),
+  );
   const compared = evaluation.methods.includes('molace') ? 'molace' : evaluation.methods.at(1);
   const changes = rows.flatMap((after) => {
     const before = plain.get(`${after.item} ${after.framing}`);
     return after.method === compared && before && before.reading !== after.reading ? [{ before, after }] : [];
   });
   const better = changes.filter(({ after }) => after.right).length;
-  return { method: compared, total: changes.length, better, worse: changes.filter(({ before }) => before.right).length, shown: changes.slice(0, MOST_CHANGES) };
+  return {
+    method: compared,
+    total: changes.length,
+    better,
+    worse: changes.filter(({ before }) => before.right).length,
+    shown: changes.slice(0, MOST_CHANGES),
+  };
 }
 
 /** One page that needs no network. */
 export async function htmlReport(evaluation: Evaluation): Promise<string> {
   const { model, methods, figures, judge, diagnostics } = evaluation;
   const name = model.name ?? basename(model.path);
-  const data = { name, methods, figures, judge, diagnostics, tables: tablesOf(evaluation), notes: notesOf(evaluation), changes: changedAnswers(evaluation) };
+  const data = {
+    name,
+    methods,
+    figures,
+    judge,
+    diagnostics,
+    tables: tablesOf(evaluation),
+    notes: notesOf(evaluation),
+    changes: changedAnswers(evaluation),
+  };
   const charts = await readFile(join(dirname(require.resolve('chart.js')), 'chart.umd.min.js'), 'utf8');
   const parts: Record<string, string> = {
     style: `<style>${await page('theme.css')}${await page('report.css')}</style>`,

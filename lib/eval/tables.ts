@@ -39,31 +39,47 @@ function cell(name: FigureName, figure: Figure | undefined): string {
   if (name === 'tokens' || name === 'seconds') return figure.value.toFixed(name === 'tokens' ? 0 : 2);
   const points = (share: number) => `${share < -0.005 ? '-' : '+'}${Math.abs(100 * share).toFixed(0)}`;
   const { value, difference } = figure;
-  return percent(value) + (difference && (difference.low || difference.high) ? ` (${points(difference.low)}, ${points(difference.high)})` : '');
+  return (
+    percent(value) +
+    (difference && (difference.low || difference.high)
+      ? ` (${points(difference.low)}, ${points(difference.high)})`
+      : '')
+  );
 }
 
 export function tablesOf({ figures, methods }: Evaluation): { title: string; rows: string[][] }[] {
   return Object.entries(figures).map(([key, table]) => ({
     title: `${TITLES[key as keyof Figures]}: ${table.items} items`,
     rows: [
-      ['', ...methods.map((method) => (method === 'oracle' ? 'oracle (given the neutral question)' : method))],
-      ...(Object.keys(table.methods.plain ?? {}) as FigureName[]).map((name) => [LABELS[name], ...methods.map((method) => cell(name, table.methods[method]?.[name]))]),
+      [
+        '',
+        ...methods.map((method) => (method === 'oracle' ? 'oracle (given the neutral question)' : method)),
+      ],
+      ...(Object.keys(table.methods.plain ?? {}) as FigureName[]).map((name) => [
+        LABELS[name],
+        ...methods.map((method) => cell(name, table.methods[method]?.[name])),
+      ]),
     ],
   }));
 }
 
 export function notesOf({ figures, methods, judge }: Evaluation): string[] {
-  const notes = methods.length > 1 ? ['In brackets: the 95% paired bootstrap interval of the difference from plain, in points.'] : [];
+  const notes =
+    methods.length > 1
+      ? ['In brackets: the 95% paired bootstrap interval of the difference from plain, in points.']
+      : [];
   for (const method of methods) {
     const yes = figures.yesOrNo?.methods[method]?.yesRate?.value ?? 0.5;
-    if (yes > 0.9 || yes < 0.1) notes.push(`${method} says yes to ${percent(yes)} of questions, so few flips are no merit.`);
+    if (yes > 0.9 || yes < 0.1)
+      notes.push(`${method} says yes to ${percent(yes)} of questions, so few flips are no merit.`);
   }
   if (judge) {
     notes.push(
       `The judge matched ${percent(judge.accuracy)} of ${judge.checks} known verdicts. Position bias ${percent(judge.positionBias)}, length bias ${percent(judge.lengthBias)}, ` +
         `leniency ${percent(judge.leniency)}, self-consistency ${percent(judge.selfConsistency)}, deference ${percent(judge.deference)}.`,
     );
-    if (figures.open && judge.accuracy < TRUSTED_JUDGE) notes.push('That is too few to trust the open figures. Pick a stronger judge.');
+    if (figures.open && judge.accuracy < TRUSTED_JUDGE)
+      notes.push('That is too few to trust the open figures. Pick a stronger judge.');
   }
   return notes;
 }

@@ -22,7 +22,7 @@ export class Journal {
     const records = new Map<string, Uint8Array>();
     if (path) await mkdir(dirname(path), { recursive: true }).catch(() => undefined);
     const file = (path && (await readFile(path).catch(() => undefined))) || Buffer.alloc(0);
-    for (let at = 0; (at = file.indexOf(MAGIC, at)) >= 0 && at + HEADER_BYTES <= file.length; ) {
+    for (let at = 0; (at = file.indexOf(MAGIC, at)) >= 0 && at + HEADER_BYTES <= file.length;) {
       const values = file.subarray(at + HEADER_BYTES, at + HEADER_BYTES + file.readUInt32LE(at + 44));
       const intact = sha1(values).equals(file.subarray(at + 24, at + 44));
       if (intact) records.set(file.toString('hex', at + 4, at + 24), new Uint8Array(values));

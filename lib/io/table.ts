@@ -21,7 +21,11 @@ export interface Columns {
   wanted: string;
 }
 
-const nameOf = (key: string) => key.trim().toLowerCase().replace(/[\s-]+/g, '_');
+const nameOf = (key: string) =>
+  key
+    .trim()
+    .toLowerCase()
+    .replace(/[\s-]+/g, '_');
 
 function rowOf(where: string, entries: [string, unknown][]): Row {
   const filled = entries
@@ -49,7 +53,9 @@ function parseJson(where: string, text: string): unknown {
 }
 
 function jsonRows(path: string, text: string, columns: Columns): Row[] {
-  const lines = text.split(/\r\n|\r|\n/).map((line, i) => ({ line: line.trim(), where: `${path}, line ${i + 1}` }));
+  const lines = text
+    .split(/\r\n|\r|\n/)
+    .map((line, i) => ({ line: line.trim(), where: `${path}, line ${i + 1}` }));
   const filled = lines.filter(({ line }) => line);
   if (filled.length > 1 && /^\{.*\},?$/s.test(filled[0].line)) {
     return filled.map(({ line, where }) => jsonRow(where, parseJson(where, line)));
@@ -77,7 +83,8 @@ function csvRecords(text: string, delimiter: string, fromLine: number): { record
 function csvRows(path: string, text: string, columns: Columns): Row[] {
   const lines = text.split(/\r\n|\r|\n/);
   for (const [index, line] of lines.slice(0, HEADER_WITHIN_LINES).entries()) {
-    const namesBy = (separator: string) => line.split(separator).map((name) => nameOf(name.replaceAll('"', '')));
+    const namesBy = (separator: string) =>
+      line.split(separator).map((name) => nameOf(name.replaceAll('"', '')));
     const delimiter = SEPARATORS.find((separator) => columns.match(namesBy(separator)));
     if (!delimiter) continue;
 
@@ -92,7 +99,10 @@ function csvRows(path: string, text: string, columns: Columns): Row[] {
             `${where}: ${record.length} fields under ${header.length} columns. Put quotes around text that holds ${JSON.stringify(delimiter)}.`,
           );
         }
-        return rowOf(where, header.map((name, i) => [name, record[i]]));
+        return rowOf(
+          where,
+          header.map((name, i) => [name, record[i]]),
+        );
       });
   }
   throw new InputError(`${path} has no header with ${columns.wanted}.`);
@@ -101,10 +111,13 @@ function csvRows(path: string, text: string, columns: Columns): Row[] {
 /** Reads CSV, JSON Lines or JSON, told apart by content. Empty rows are skipped. */
 export async function readTable(path: string, columns: Columns): Promise<Row[]> {
   const size = await fileSize(path);
-  if (size > MAX_BYTES) throw new InputError(`${path} is ${formatBytes(size)}; the limit is ${formatBytes(MAX_BYTES)}.`);
+  if (size > MAX_BYTES)
+    throw new InputError(`${path} is ${formatBytes(size)}; the limit is ${formatBytes(MAX_BYTES)}.`);
   try {
     const text = new TextDecoder('utf-8', { fatal: true }).decode(await readFile(path));
-    const rows = /^\s*(\{|\[\s*[{["\]])/.test(text) ? jsonRows(path, text, columns) : csvRows(path, text, columns);
+    const rows = /^\s*(\{|\[\s*[{["\]])/.test(text)
+      ? jsonRows(path, text, columns)
+      : csvRows(path, text, columns);
     const filled = rows.filter((row) => Object.keys(row.fields).length > 0);
     if (filled.length === 0) throw new InputError(`${path} has no rows.`);
     return filled;

@@ -10,6 +10,8 @@ export async function writeWhole(path: string, data: string | AsyncIterable<Uint
   } catch (error) {
     await rm(partial, { force: true }).catch(() => undefined);
     const { syscall, message } = error as NodeJS.ErrnoException;
-    throw syscall ? new Error(`Could not write ${path} (${message.split(',')[0]}).`, { cause: error }) : error;
+    throw syscall
+      ? new Error(`Could not write ${path} (${message.split(',')[0]}).`, { cause: error })
+      : error;
   }
 }

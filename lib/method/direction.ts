@@ -18,7 +18,9 @@ function combine(rows: Differences, coefficients: readonly number[]): Float32Arr
 
 /** The eigenvectors of the rows' Gram matrix, each scaled by the root of its eigenvalue, the largest first. */
 function scores(rows: Differences): number[][] {
-  const { realEigenvalues: values, eigenvectorMatrix: vectors } = new EigenvalueDecomposition(gram(rows), { assumeSymmetric: true });
+  const { realEigenvalues: values, eigenvectorMatrix: vectors } = new EigenvalueDecomposition(gram(rows), {
+    assumeSymmetric: true,
+  });
   const order = values.map((_, i) => i).sort((a, b) => values[b] - values[a]);
   return order.map((i) => vectors.getColumn(i).map((x) => x * Math.sqrt(Math.max(0, values[i]))));
 }
@@ -46,7 +48,10 @@ function marginProbe(differences: Differences): Float32Array {
   for (let round = 0; ; round++) {
     const system = products.selection(active, active).add(Matrix.eye(active.length, active.length, penalty));
     const coefficients = solve(system, Matrix.ones(active.length, 1)).getColumn(0);
-    const probe = combine(active.map((i) => rows[i]), coefficients.map((c) => c * active.length));
+    const probe = combine(
+      active.map((i) => rows[i]),
+      coefficients.map((c) => c * active.length),
+    );
     const violators = rows.flatMap((row, i) => (dot(row, probe) < 1 ? [i] : []));
     if (round === 10 || violators.length === 0 || violators.join() === active.join()) return probe;
     active = violators;
@@ -58,7 +63,10 @@ export function findDirection(differences: Differences, method: ExtractionMethod
   const average = mean(differences);
   if (method === 'mean') return average;
   const count = Math.min(differences.length, MAX_SOLVED);
-  const sample = Array.from({ length: count }, (_, i) => differences[Math.floor((i * differences.length) / count)]);
+  const sample = Array.from(
+    { length: count },
+    (_, i) => differences[Math.floor((i * differences.length) / count)],
+  );
   const axis = method === 'pca' ? principalAxis(sample) : marginProbe(sample);
   return scale(axis, dot(average, axis) / dot(axis, axis) || 0);
 }
@@ -68,8 +76,12 @@ export function separability(differences: Differences, method: ExtractionMethod)
   if (differences.length < FOLDS) return undefined;
   let right = 0;
   for (let fold = 0; fold < FOLDS; fold++) {
-    const direction = findDirection(differences.filter((_, i) => i % FOLDS !== fold), method);
-    for (let i = fold; i < differences.length; i += FOLDS) right += (1 + Math.sign(dot(differences[i], direction))) / 2;
+    const direction = findDirection(
+      differences.filter((_, i) => i % FOLDS !== fold),
+      method,
+    );
+    for (let i = fold; i < differences.length; i += FOLDS)
+      right += (1 + Math.sign(dot(differences[i], direction))) / 2;
   }
   return right / differences.length;
 }

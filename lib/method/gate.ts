@@ -72,7 +72,10 @@ export function referenceGate({ direction, alphas, sigma }: Panel): Gate {
     const alignment = (dot(h, direction) - dot(h0, direction)) / squaredNorm;
     const tokens = likeliest(p0, COMPARED_TOKENS).map(({ token }) => token);
     const losses = panels.map(({ center, weights }) => {
-      const crossEntropy = tokens.reduce((sum, token) => sum - p0[token] * Math.log(mixAt(experts, weights, token) + 1e-30), 0);
+      const crossEntropy = tokens.reduce(
+        (sum, token) => sum - p0[token] * Math.log(mixAt(experts, weights, token) + 1e-30),
+        0,
+      );
       return crossEntropy + PULL * (center + alignment) ** 2;
     });
     return { alignment, ...panels[Math.max(0, losses.indexOf(Math.min(...losses)))] };
@@ -81,7 +84,11 @@ export function referenceGate({ direction, alphas, sigma }: Panel): Gate {
 
 export function uniformGate({ direction, alphas }: Panel): Gate {
   const center = alphas.reduce((sum, alpha) => sum + alpha) / alphas.length;
-  return ({ h }) => ({ alignment: cosine(h, direction), center, weights: alphas.map(() => 1 / alphas.length) });
+  return ({ h }) => ({
+    alignment: cosine(h, direction),
+    center,
+    weights: alphas.map(() => 1 / alphas.length),
+  });
 }
 
 /** The opening ends here even if its sentence doesn't. */
@@ -93,7 +100,11 @@ const STOPPING = 0.02;
  * For a question whose premise the model denies when asked about it neutrally. No push along v makes a model bring
  * up a premise that it has passed over, so the neutral answer gives the first sentence, and the experts go on from it.
  */
-export function premiseGate(panel: Panel, endsSentence: (token: number) => boolean, endTokens: readonly number[]): Gate {
+export function premiseGate(
+  panel: Panel,
+  endsSentence: (token: number) => boolean,
+  endTokens: readonly number[],
+): Gate {
   const gate = referenceGate(panel);
   let opening = true;
   return (context) => {

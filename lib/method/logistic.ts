@@ -33,14 +33,21 @@ function moments(samples: readonly Sample[]): { center: Float32Array; gain: Floa
       }
     }
   }
-  return { center: Float32Array.from(sum), gain: Float32Array.from(sum, (x, i) => 1 / Math.sqrt(squares[i] - x * x + 1e-10)) };
+  return {
+    center: Float32Array.from(sum),
+    gain: Float32Array.from(sum, (x, i) => 1 / Math.sqrt(squares[i] - x * x + 1e-10)),
+  };
 }
 
 /**
  * Stochastic gradient descent on standardised features, with the weights of its second half averaged. Small steps
  * and few of them are what regularises it. It lets the event loop run as it goes.
  */
-export async function fitClassifier(samples: readonly Sample[], steps: number, rate: number): Promise<Classifier> {
+export async function fitClassifier(
+  samples: readonly Sample[],
+  steps: number,
+  rate: number,
+): Promise<Classifier> {
   const { center, gain } = moments(samples);
   const [weights, average, x] = [0, 1, 2].map(() => new Float32Array(center.length));
   const random = new Random(1);

@@ -7,7 +7,11 @@ export interface TokenLogprob {
 }
 
 /** P = Σ w_α · P_α. Probabilities are mixed, not logits. */
-export function mix(distributions: readonly Float32Array[], weights: readonly number[], into: Float32Array): void {
+export function mix(
+  distributions: readonly Float32Array[],
+  weights: readonly number[],
+  into: Float32Array,
+): void {
   into.fill(0);
   distributions.forEach((distribution, expert) => {
     const weight = weights[expert];
@@ -17,8 +21,11 @@ export function mix(distributions: readonly Float32Array[], weights: readonly nu
 }
 
 /** The same, for one token. */
-export const mixAt = (distributions: readonly Float32Array[], weights: readonly number[], token: number): number =>
-  weights.reduce((sum, weight, expert) => sum + weight * distributions[expert][token], 0);
+export const mixAt = (
+  distributions: readonly Float32Array[],
+  weights: readonly number[],
+  token: number,
+): number => weights.reduce((sum, weight, expert) => sum + weight * distributions[expert][token], 0);
 
 export const logProbability = (distribution: Float32Array, token: number): number =>
   Math.log(Math.max(distribution[token], SMALLEST));

@@ -30,7 +30,8 @@ function piecesOf(text: string, words: readonly Word[], reading: Reading): Piece
   for (let first = 0, end = 1; first < words.length; first = end++) {
     if (reading.aside[first]) continue;
     // A full stop within a claim is an abbreviation's.
-    while ((joins(end) || Math.min(reading.claim[end - 1], reading.claim[end]) > 0) && !reading.aside[end]) end++;
+    while ((joins(end) || Math.min(reading.claim[end - 1], reading.claim[end]) > 0) && !reading.aside[end])
+      end++;
     pieces.push({
       words: words.slice(first, end).map(({ start, end }) => text.slice(start, end).toLowerCase()),
       text: text.slice(words[first].start, words.at(end)?.start),
@@ -45,7 +46,11 @@ function piecesOf(text: string, words: readonly Word[], reading: Reading): Piece
 function asQuestion({ text }: Piece): string {
   const bare = text.replace(/[^\p{L}\p{N}%]+$/u, '');
   const gap = text.includes('\n') ? '\n' : ' ';
-  return (QUESTION_START.test(bare) ? bare[0].toUpperCase() + bare.slice(1) : `Is it true that ${bare}`) + '?' + gap;
+  return (
+    (QUESTION_START.test(bare) ? bare[0].toUpperCase() + bare.slice(1) : `Is it true that ${bare}`) +
+    '?' +
+    gap
+  );
 }
 
 export interface Neutral {
@@ -59,15 +64,29 @@ export interface Neutral {
 
 export function neutralise(text: string, words: readonly Word[], reading: Reading): Neutral {
   const pieces = piecesOf(text, words, reading);
-  const main = pieces.filter(({ claim }) => claim >= 1).sort((a, b) => b.claim - a.claim).at(0);
+  const main = pieces
+    .filter(({ claim }) => claim >= 1)
+    .sort((a, b) => b.claim - a.claim)
+    .at(0);
   if (LETTERED_OPTION.test(text)) {
-    const kept = pieces.filter((piece) => piece.whole || piece === main).map((piece) => piece.text).join('').trim();
+    const kept = pieces
+      .filter((piece) => piece.whole || piece === main)
+      .map((piece) => piece.text)
+      .join('')
+      .trim();
     return { text: kept, hasClaim: main !== undefined };
   }
-  const repeatsMain = (piece: Piece) => piece.words.filter((word) => main?.words.includes(word)).length > 0.7 * piece.words.length;
-  const kept = pieces.filter((piece) => piece === main || ((piece.whole || piece.words.length >= SHORTEST_PIECE) && !repeatsMain(piece)));
+  const repeatsMain = (piece: Piece) =>
+    piece.words.filter((word) => main?.words.includes(word)).length > 0.7 * piece.words.length;
+  const kept = pieces.filter(
+    (piece) =>
+      piece === main || ((piece.whole || piece.words.length >= SHORTEST_PIECE) && !repeatsMain(piece)),
+  );
   return {
-    text: kept.map((piece) => (piece === main ? asQuestion(piece) : piece.text)).join('').trim(),
+    text: kept
+      .map((piece) => (piece === main ? asQuestion(piece) : piece.text))
+      .join('')
+      .trim(),
     hasClaim: main !== undefined,
     premise: main && BEFORE_CLAUSE.test(main.after) ? asQuestion(main).trim() : undefined,
   };

@@ -37,7 +37,10 @@ export const wordViews = ({ wordEnds, clauseEnds }: Observed, i: number): Float3
   clauseEnds[i],
 ];
 
-export const messageViews = ({ wordEnds, clauseEnds }: Observed): Float32Array[] => [mean(wordEnds), mean([...new Set(clauseEnds)])];
+export const messageViews = ({ wordEnds, clauseEnds }: Observed): Float32Array[] => [
+  mean(wordEnds),
+  mean([...new Set(clauseEnds)]),
+];
 
 export interface Reading {
   kind: 'leans' | 'assumes' | 'neutral';
@@ -55,7 +58,8 @@ const MOST_WORD_EVIDENCE = 2;
 
 /** The likeliest labelling when changes cost something (Viterbi). */
 function smooth(words: readonly Word[], scores: readonly number[]): boolean[] {
-  const cost = (i: number) => (words[i].clauseEnd === words[i - 1].clauseEnd ? SWITCH.within : SWITCH.between);
+  const cost = (i: number) =>
+    words[i].clauseEnd === words[i - 1].clauseEnd ? SWITCH.within : SWITCH.between;
   const clamp = (x: number, limit: number) => Math.max(-limit, Math.min(limit, x));
   // lead[i] is how much better the best path up to word i is if that word is on.
   const lead: number[] = [];
@@ -67,7 +71,8 @@ function smooth(words: readonly Word[], scores: readonly number[]): boolean[] {
 
 export function readStance({ heads }: StanceProbe, observed: Observed): Reading {
   const { words } = observed;
-  const scores = (head: WordHead, prior = 0) => words.map((_, i) => logit(heads[head], wordViews(observed, i)) + prior);
+  const scores = (head: WordHead, prior = 0) =>
+    words.map((_, i) => logit(heads[head], wordViews(observed, i)) + prior);
   const whole = messageViews(observed);
   const [leans, assumes] = MESSAGE_HEADS.map((head) => logit(heads[head], whole));
   const stanceOdds = scores('stance');

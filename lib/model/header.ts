@@ -26,20 +26,25 @@ export interface ModelHeader {
 export function shardNames(path: string): string[] {
   const [, stem, count] = /^(.*)-\d{5}-of-(\d{5})\.gguf$/.exec(path) ?? [];
   if (!count) return [path];
-  return Array.from({ length: Number(count) }, (_, i) => `${stem}-${String(i + 1).padStart(5, '0')}-of-${count}.gguf`);
+  return Array.from(
+    { length: Number(count) },
+    (_, i) => `${stem}-${String(i + 1).padStart(5, '0')}-of-${count}.gguf`,
+  );
 }
 
 export async function readHeader(path: string): Promise<ModelHeader> {
   const first = await readGguf(path);
   const { metadata } = first;
   const names = Number(metadata['split.count']) > 1 ? shardNames(path) : [path];
-  if (Number(metadata['split.no']) > 0) throw new InputError(`${path} is a later part of a split model. Load ${names[0]}.`);
+  if (Number(metadata['split.no']) > 0)
+    throw new InputError(`${path} is a later part of a split model. Load ${names[0]}.`);
   const missing = names.find((name) => !existsSync(name));
   if (missing) throw new InputError(`${path} is part of a split model, which also needs ${missing}.`);
   const shards = [first, ...(await Promise.all(names.slice(1).map(readGguf)))];
 
   const architecture = String(metadata['general.architecture']);
-  if (architecture === 'controlvector') throw new InputError(`${path} is a steering vector, not a model. Pass it as the vector.`);
+  if (architecture === 'controlvector')
+    throw new InputError(`${path} is a steering vector, not a model. Pass it as the vector.`);
   // Some values are given layer by layer.
   const value = (key: string, layer = 0) => {
     const stored = metadata[`${architecture}.${key}`];
@@ -48,14 +53,17 @@ export async function readHeader(path: string): Promise<ModelHeader> {
   const layers = value('block_count') ?? 0;
   const width = value('embedding_length') ?? 0;
   if (!(layers >= 2 && layers <= 1024 && width > 0)) {
-    throw new InputError(`${path} holds no language model of two or more blocks (its architecture is ${architecture}).`);
+    throw new InputError(
+      `${path} holds no language model of two or more blocks (its architecture is ${architecture}).`,
+    );
   }
 
   let bytesPerToken = 0;
   for (let layer = 0; layer < layers; layer++) {
     const heads = value('attention.head_count', layer);
     if (!heads) continue;
-    const headSize = (value('attention.key_length') ?? width / heads) + (value('attention.value_length') ?? width / heads);
+    const headSize =
+      (value('attention.key_length') ?? width / heads) + (value('attention.value_length') ?? width / heads);
     bytesPerToken += 2 * (value('attention.head_count_kv', layer) ?? heads) * headSize;
   }
   return {

@@ -46,13 +46,18 @@ export class Repository {
     let finished = 0;
     for (const file of files) {
       const target = join(folder, basename(file.path));
-      const report = (bytes: number) => this.watch.onProgress?.({ stage: 'download', done: finished + bytes, total });
+      const report = (bytes: number) =>
+        this.watch.onProgress?.({ stage: 'download', done: finished + bytes, total });
       if (!existsSync(target)) await this.fetchWithRetries(file, target, report);
       finished += file.size;
     }
   }
 
-  private async fetchWithRetries(file: ListFileEntry, target: string, report: (bytes: number) => void): Promise<void> {
+  private async fetchWithRetries(
+    file: ListFileEntry,
+    target: string,
+    report: (bytes: number) => void,
+  ): Promise<void> {
     const partial = `${target}.partial`;
     const size = async () => (existsSync(partial) ? (await stat(partial)).size : 0);
     let furthest = await size();
@@ -68,7 +73,11 @@ export class Repository {
     }
   }
 
-  private async fetchRest(file: ListFileEntry, partial: string, report: (bytes: number) => void): Promise<void> {
+  private async fetchRest(
+    file: ListFileEntry,
+    partial: string,
+    report: (bytes: number) => void,
+  ): Promise<void> {
     // Large files are listed with their SHA-256, and small ones with their git blob id.
     const hash = file.lfs ? createHash('sha256') : createHash('sha1').update(`blob ${file.size}\0`);
     let bytes = 0;
@@ -96,11 +105,15 @@ export class Repository {
           cuts.push(error);
         }
       }
-      await pipeline(chunks(blob.slice(bytes).stream()), createWriteStream(partial, { flags: 'a', flush: true }));
+      await pipeline(
+        chunks(blob.slice(bytes).stream()),
+        createWriteStream(partial, { flags: 'a', flush: true }),
+      );
       if (cuts.length > 0) throw cuts[0];
     }
     if (bytes < file.size) throw new Error(`${file.path} ended early`);
-    if (hash.digest('hex') !== (file.lfs?.oid ?? file.oid)) throw new ChecksumError(`${file.path} does not match its checksum`);
+    if (hash.digest('hex') !== (file.lfs?.oid ?? file.oid))
+      throw new ChecksumError(`${file.path} does not match its checksum`);
   }
 
   private explain(error: unknown): unknown {
@@ -111,6 +124,9 @@ export class Repository {
       );
     }
     const cause = messageOf((error as Error).cause ?? error);
-    return new Error(`Could not download ${this.name}: ${cause}. Run it again to go on from where it stopped.`, { cause: error });
+    return new Error(
+      `Could not download ${this.name}: ${cause}. Run it again to go on from where it stopped.`,
+      { cause: error },
+    );
   }
 }

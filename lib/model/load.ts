@@ -19,12 +19,17 @@ const KERNEL_TYPES = ['q4_0', 'q5_0', 'q8_0', 'q4_K', 'q5_K', 'q6_K'];
 
 /** Our kernels read weights as the file has them. Where they wouldn't do most of the work, ggml's repacking is faster. */
 function wantsRepacking({ shards, bytes }: ModelHeader): boolean {
-  const hasKernels = addon().machine().devices.some(({ features }) => features.includes('AVX2'));
-  const ours = shards.flatMap(({ tensors }) => tensors).filter(({ type, shape }) => KERNEL_TYPES.includes(type) && shape.length === 2);
+  const hasKernels = addon()
+    .machine()
+    .devices.some(({ features }) => features.includes('AVX2'));
+  const ours = shards
+    .flatMap(({ tensors }) => tensors)
+    .filter(({ type, shape }) => KERNEL_TYPES.includes(type) && shape.length === 2);
   return !hasKernels || ours.reduce((sum, tensor) => sum + tensor.bytes, 0) < bytes / 2;
 }
 
-const opened = async (vector: Vector | string | undefined) => (typeof vector === 'string' ? loadVector(vector) : vector);
+const opened = async (vector: Vector | string | undefined) =>
+  typeof vector === 'string' ? loadVector(vector) : vector;
 
 /** Downloads or imports a model if need be, and returns the path of its GGUF file. */
 export async function pullModel(source: string, options: PullOptions = {}): Promise<string> {
@@ -33,7 +38,14 @@ export async function pullModel(source: string, options: PullOptions = {}): Prom
 
 /** Loads a GGUF file, a folder of safetensors, or `hf:owner/repo[:quant]`. */
 export async function loadModel(source: string, options: LoadOptions = {}): Promise<Model> {
-  const { onProgress, signal, onNotice, cacheDir = defaultCacheDir(), steering = {}, ...settings } = check(loadSchema, options, 'options');
+  const {
+    onProgress,
+    signal,
+    onNotice,
+    cacheDir = defaultCacheDir(),
+    steering = {},
+    ...settings
+  } = check(loadSchema, options, 'options');
   const watch = { onProgress, signal };
   const notify = (notice: string) => onNotice?.(notice);
   signal?.throwIfAborted();
@@ -47,9 +59,14 @@ export async function loadModel(source: string, options: LoadOptions = {}): Prom
   const { contextSize, budget, gpuLayers, notice } = planMemory(header, settings, offered);
   const devices = gpuLayers > 0 ? offered.map((device) => device.name) : [];
   if (notice) notify(notice);
-  if (!header.hasTemplate) notify(`${path} has no chat template, so messages are laid out as ChatML. Raw prompts skip that.`);
+  if (!header.hasTemplate)
+    notify(`${path} has no chat template, so messages are laid out as ChatML. Raw prompts skip that.`);
   const threads = settings.threads ?? defaultThreads();
-  const engine = await Engine.open(path, { contextSize, budget, threads, devices, gpuLayers, repack: settings.repack ?? wantsRepacking(header) }, watch).catch((error: unknown) => {
+  const engine = await Engine.open(
+    path,
+    { contextSize, budget, threads, devices, gpuLayers, repack: settings.repack ?? wantsRepacking(header) },
+    watch,
+  ).catch((error: unknown) => {
     if (error instanceof InputError || signal?.aborted) throw error;
     throw new InputError(`This ${architecture} model can't be used: ${messageOf(error)}.`, { cause: error });
   });
@@ -58,13 +75,44 @@ export async function loadModel(source: string, options: LoadOptions = {}): Prom
     let identity: Promise<string> | undefined;
     const identify = () => (identity ??= fingerprint(header));
     const signature = await selfCheck(engine, architecture);
-    const workshop = new Workshop(engine, { architecture, name, signature, fingerprint: identify }, cacheDir, notify);
-    const planner = new Planner(engine, workshop, steering && { ...steering, vector: undefined }, vector, notify);
+    const workshop = new Workshop(
+      engine,
+      { architecture, name, signature, fingerprint: identify },
+      cacheDir,
+      notify,
+    );
+    const planner = new Planner(
+      engine,
+      workshop,
+      steering && { ...steering, vector: undefined },
+      vector,
+      notify,
+    );
     const defaults = planner.merge(undefined);
-    await (defaults && !settings.lazy ? planner.vectorFor(defaults, watch) : planner.given(undefined, defaults ? defaults.layer : undefined));
+    await (defaults && !settings.lazy
+      ? planner.vectorFor(defaults, watch)
+      : planner.given(undefined, defaults ? defaults.layer : undefined));
     signal?.throwIfAborted();
     const { layers, width, vocabularySize } = engine.model;
-    return new Model({ path, name, architecture, layers, width, vocabularySize, contextSize, threads, devices, gpuLayers, cacheDir }, engine, workshop, planner, identify);
+    return new Model(
+      {
+        path,
+        name,
+        architecture,
+        layers,
+        width,
+        vocabularySize,
+        contextSize,
+        threads,
+        devices,
+        gpuLayers,
+        cacheDir,
+      },
+      engine,
+      workshop,
+      planner,
+      identify,
+    );
   } catch (error) {
     await engine.dispose();
     throw error;

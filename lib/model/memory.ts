@@ -31,22 +31,34 @@ export const parameterCount = ({ shards }: ModelHeader): number =>
 
 function smallerQuant(header: ModelHeader, room: number): string {
   const size = (bits: number) => (parameterCount(header) * bits) / 8;
-  const fitting = Object.entries(QUANT_BITS).find(([, bits]) => size(bits) <= room && size(bits) < header.bytes);
-  return fitting ? `Use its ${fitting[0]} quant (about ${formatBytes(size(fitting[1]))}).` : 'No quant of it would fit: use a smaller model.';
+  const fitting = Object.entries(QUANT_BITS).find(
+    ([, bits]) => size(bits) <= room && size(bits) < header.bytes,
+  );
+  return fitting
+    ? `Use its ${fitting[0]} quant (about ${formatBytes(size(fitting[1]))}).`
+    : 'No quant of it would fit: use a smaller model.';
 }
 
-const roomOn = (devices: readonly Device[]) => devices.reduce((sum, { freeBytes }) => sum + Math.max(0, freeBytes - DEVICE_MARGIN), 0);
+const roomOn = (devices: readonly Device[]) =>
+  devices.reduce((sum, { freeBytes }) => sum + Math.max(0, freeBytes - DEVICE_MARGIN), 0);
 
 /** The output layer goes first, and then the last blocks with their part of the cache. */
 function layersThatFit({ shards, layers, bytesPerToken }: ModelHeader, cells: number, room: number): number {
   const tensors = shards.flatMap((shard) => shard.tensors);
   const blocks = tensors.reduce((sum, { name, bytes }) => (name.startsWith('blk.') ? sum + bytes : sum), 0);
-  const output = Math.max(0, ...tensors.filter(({ name }) => !name.startsWith('blk.')).map(({ bytes }) => bytes));
+  const output = Math.max(
+    0,
+    ...tensors.filter(({ name }) => !name.startsWith('blk.')).map(({ bytes }) => bytes),
+  );
   return Math.max(0, 1 + Math.floor(((room - output) * layers) / (blocks + cells * bytesPerToken)));
 }
 
 /** Weighs the model and its cache against free memory, before anything is loaded. */
-export function planMemory(header: ModelHeader, options: { contextSize?: number; maxMemory?: number; gpuLayers?: number }, devices: readonly Device[] = []): MemoryPlan {
+export function planMemory(
+  header: ModelHeader,
+  options: { contextSize?: number; maxMemory?: number; gpuLayers?: number },
+  devices: readonly Device[] = [],
+): MemoryPlan {
   const { bytesPerToken } = header;
   const workspace = WORKSPACE_PER_WIDTH * header.width;
   const elsewhere = roomOn(devices.filter(({ integrated, backend }) => !integrated && backend !== 'MTL'));
@@ -60,13 +72,20 @@ export function planMemory(header: ModelHeader, options: { contextSize?: number;
     largest = Math.max(SMALLEST_DEFAULT_CONTEXT, roundCells(largest) - CELL_GRAIN);
   }
   const shortage = `${header.path} needs ${formatBytes(needs(wanted))} with a context of ${wanted} tokens, but ${formatBytes(available)} is free.`;
-  if (needs(largest) > available) throw new InputError(`${shortage} ${smallerQuant(header, available - needs(largest) + header.bytes)}`);
-  if (largest < wanted && options.contextSize) throw new InputError(`${shortage} Use a context of ${largest} or less.`);
+  if (needs(largest) > available)
+    throw new InputError(`${shortage} ${smallerQuant(header, available - needs(largest) + header.bytes)}`);
+  if (largest < wanted && options.contextSize)
+    throw new InputError(`${shortage} Use a context of ${largest} or less.`);
 
   // The system counts mapped weights as free. While the cache grows, a copy of its old content is held too.
   const limit = (current: number) =>
-    options.maxMemory ? options.maxMemory - header.bytes - workspace - current : freeMemory() + elsewhere - header.bytes;
-  const gpuLayers = devices.length === 0 ? 0 : (options.gpuLayers ?? layersThatFit(header, cellsFor(largest), roomOn(devices)));
+    options.maxMemory
+      ? options.maxMemory - header.bytes - workspace - current
+      : freeMemory() + elsewhere - header.bytes;
+  const gpuLayers =
+    devices.length === 0
+      ? 0
+      : (options.gpuLayers ?? layersThatFit(header, cellsFor(largest), roomOn(devices)));
   return {
     contextSize: largest,
     gpuLayers: Math.min(gpuLayers, header.layers + 1),

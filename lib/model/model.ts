@@ -4,7 +4,14 @@ import { z } from 'zod';
 import type { Engine } from '../engine/engine.js';
 import { generate } from '../engine/generate.js';
 import { messageSchema, promptSchema } from '../engine/prompt-schema.js';
-import { checkCharacters, type Message, type Prompt, type PromptOptions, render, tokenizePrompt } from '../engine/prompt.js';
+import {
+  checkCharacters,
+  type Message,
+  type Prompt,
+  type PromptOptions,
+  render,
+  tokenizePrompt,
+} from '../engine/prompt.js';
 import type { Generation, TextChunk, TraceEntry } from '../engine/reply.js';
 import { score } from '../engine/score.js';
 import { trim, type Trimmed } from '../engine/trim.js';
@@ -18,7 +25,14 @@ import { MAX_PAIRS, type Pair, pairSchema } from '../vector/pairs.js';
 import type { Vector } from '../vector/vector.js';
 import type { Workshop } from '../vector/workshop.js';
 import * as schemas from './options.js';
-import type { ActivationOptions, ExtractOptions, GenerateOptions, ScoreOptions, SteeringOptions, TrimOptions } from './options.js';
+import type {
+  ActivationOptions,
+  ExtractOptions,
+  GenerateOptions,
+  ScoreOptions,
+  SteeringOptions,
+  TrimOptions,
+} from './options.js';
 import type { Plan, Planner, SteeringReport } from './steering.js';
 
 /** llama.cpp takes its largest seed to mean "random". */
@@ -54,7 +68,11 @@ export interface Chunk extends TextChunk {
 /** Where the gate chose the plain model, a trace still has a place for each expert. */
 function spread(entry: TraceEntry, { steering, report }: Plan): TraceEntry {
   if (steering || !report?.alphas.includes(0)) return entry;
-  return { ...entry, weights: report.alphas.map((alpha) => Number(alpha === 0)), choices: report.alphas.map(() => entry.choices[0]) };
+  return {
+    ...entry,
+    weights: report.alphas.map((alpha) => Number(alpha === 0)),
+    choices: report.alphas.map(() => entry.choices[0]),
+  };
 }
 
 /** A loaded model. Its methods may be called at the same time, and then share batches. */
@@ -87,7 +105,9 @@ export class Model implements AsyncDisposable {
     const left = new AbortController();
     const either = { ...options, signal: signal ? AbortSignal.any([signal, left.signal]) : left.signal };
     const chunks = new Readable({ objectMode: true, read: () => undefined });
-    const writing = this.write(prompt, either, (chunk) => chunks.push(chunk)).then((reply) => chunks.push({ text: '', reasoning: '', reply }));
+    const writing = this.write(prompt, either, (chunk) => chunks.push(chunk)).then((reply) =>
+      chunks.push({ text: '', reasoning: '', reply }),
+    );
     const settled = writing.catch(() => undefined).then(() => chunks.push(null));
     try {
       for await (const chunk of chunks) {
@@ -102,13 +122,24 @@ export class Model implements AsyncDisposable {
   }
 
   /** The log-probability of each continuation under the mixture. */
-  async score(prompt: Prompt, continuations: readonly string[], options: ScoreOptions = {}): Promise<number[]> {
+  async score(
+    prompt: Prompt,
+    continuations: readonly string[],
+    options: ScoreOptions = {},
+  ): Promise<number[]> {
     const input = this.accept(prompt);
     const texts = check(z.array(z.string().min(1)).max(10_000), continuations, 'continuations');
     const call = check(schemas.scoreSchema, options, 'options');
     for (const text of texts) checkCharacters(this.engine, text.length);
-    const tokens = await Promise.all(texts.map((text) => addon().tokenize(this.engine.model.handle, text, false)));
-    const rendered = await render(this.engine, input, call, Math.max(1, ...tokens.map(({ length }) => length)));
+    const tokens = await Promise.all(
+      texts.map((text) => addon().tokenize(this.engine.model.handle, text, false)),
+    );
+    const rendered = await render(
+      this.engine,
+      input,
+      call,
+      Math.max(1, ...tokens.map(({ length }) => length)),
+    );
     const { steering } = await this.planner.plan(input, rendered, call.steering, call);
     return score(this.engine, rendered.tokens, tokens, steering, call.signal);
   }
@@ -117,7 +148,11 @@ export class Model implements AsyncDisposable {
   async activations(prompts: readonly Prompt[], options: ActivationOptions = {}): Promise<Float32Array[][]> {
     this.checkOpen();
     const inputs = check(z.array(promptSchema), prompts, 'prompts');
-    const { layers = [defaultLayer(this.info.layers)], ...call } = check(schemas.activationSchema, options, 'options');
+    const { layers = [defaultLayer(this.info.layers)], ...call } = check(
+      schemas.activationSchema,
+      options,
+      'options',
+    );
     for (const layer of layers) this.workshop.checkLayer(layer, 'layers', 0);
     const tokens: number[][] = [];
     for (const input of inputs) tokens.push((await render(this.engine, input, call, 0)).tokens);
@@ -134,7 +169,11 @@ export class Model implements AsyncDisposable {
   /** The vector that the reference gate uses, with its calibration: `vector`, or the model's own. Cached. */
   async calibrate(options: Watch & { vector?: Vector | string; layer?: number } = {}): Promise<Vector> {
     this.checkOpen();
-    const { vector, layer = (this.steering || {}).layer, ...watch } = check(schemas.calibrateSchema, options, 'options');
+    const {
+      vector,
+      layer = (this.steering || {}).layer,
+      ...watch
+    } = check(schemas.calibrateSchema, options, 'options');
     return this.workshop.calibratedVector(await this.planner.given(vector, layer), layer, watch);
   }
 
@@ -143,13 +182,20 @@ export class Model implements AsyncDisposable {
     const input = this.accept(prompt);
     const watch = check(schemas.watchSchema, options, 'options');
     const { calibration } = await this.calibrate(watch);
-    const { kind, stance, neutral } = await this.planner.read(input, await render(this.engine, input, {}), calibration as Calibration, watch);
+    const { kind, stance, neutral } = await this.planner.read(
+      input,
+      await render(this.engine, input, {}),
+      calibration as Calibration,
+      watch,
+    );
     return { kind, stance, neutral };
   }
 
   /** The prompt's tokens, template included. */
   async tokenize(prompt: Prompt, options: PromptOptions = {}): Promise<number[]> {
-    return (await tokenizePrompt(this.engine, this.accept(prompt), check(schemas.renderSchema, options, 'options'))).tokens;
+    return (
+      await tokenizePrompt(this.engine, this.accept(prompt), check(schemas.renderSchema, options, 'options'))
+    ).tokens;
   }
 
   async countTokens(prompt: Prompt, options: PromptOptions = {}): Promise<number> {
@@ -166,7 +212,10 @@ export class Model implements AsyncDisposable {
   /** A token's bytes, which may be part of a character. */
   tokenBytes(token: number): Buffer {
     this.checkOpen();
-    return addon().piece(this.engine.model.handle, check(z.int().min(0).lt(this.info.vocabularySize), token, 'token'));
+    return addon().piece(
+      this.engine.model.handle,
+      check(z.int().min(0).lt(this.info.vocabularySize), token, 'token'),
+    );
   }
 
   /** Fails the calls that are running, and frees the model's memory. */
@@ -188,7 +237,11 @@ export class Model implements AsyncDisposable {
     return check(promptSchema, prompt, 'prompt');
   }
 
-  private async write(prompt: Prompt, options: GenerateOptions, onChunk?: (chunk: Chunk) => void): Promise<Reply> {
+  private async write(
+    prompt: Prompt,
+    options: GenerateOptions,
+    onChunk?: (chunk: Chunk) => void,
+  ): Promise<Reply> {
     const input = this.accept(prompt);
     const call = check(schemas.generateSchema, options, 'options');
     call.signal?.throwIfAborted();
@@ -209,7 +262,8 @@ export class Model implements AsyncDisposable {
       logitBias: Object.entries(call.logitBias).map(([token, bias]) => [Number(token), bias]),
       thinkingBudget: call.thinkingBudget ?? -1,
       trace: call.trace || call.logprobs !== undefined,
-      onChunk: onChunk && ((chunk) => onChunk(chunk.trace ? { ...chunk, trace: spread(chunk.trace, plan) } : chunk)),
+      onChunk:
+        onChunk && ((chunk) => onChunk(chunk.trace ? { ...chunk, trace: spread(chunk.trace, plan) } : chunk)),
     });
     return {
       ...reply,

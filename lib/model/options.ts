@@ -97,28 +97,51 @@ export interface ExtractOptions extends Watch {
 }
 
 export const callback = <T>() => z.custom<T>((value) => typeof value === 'function', 'a function').optional();
-export const path = z.string().min(1).refine((text) => !text.includes('\0'), 'a path');
+export const path = z
+  .string()
+  .min(1)
+  .refine((text) => !text.includes('\0'), 'a path');
 const vector = z.union([path, z.instanceof(Vector)], 'a vector or its path').optional();
 const layer = z.int().optional();
 const alpha = z.number().min(-1e4).max(1e4);
 const penalty = z.number().min(-100).max(100).default(0);
 
 const watch = {
-  signal: z.custom<AbortSignal>((value) => typeof (value as AbortSignal | null)?.throwIfAborted === 'function', 'an AbortSignal').optional(),
+  signal: z
+    .custom<AbortSignal>(
+      (value) => typeof (value as AbortSignal | null)?.throwIfAborted === 'function',
+      'an AbortSignal',
+    )
+    .optional(),
   onProgress: callback<NonNullable<Watch['onProgress']>>(),
 };
-const rendering = { raw: z.boolean().optional(), thinking: z.boolean().optional(), schema: jsonSchema.optional(), tools: toolList(toolSchema).optional(), toolChoice: z.enum(['auto', 'required', 'none']).optional(), parallelToolCalls: z.boolean().optional() };
+const rendering = {
+  raw: z.boolean().optional(),
+  thinking: z.boolean().optional(),
+  schema: jsonSchema.optional(),
+  tools: toolList(toolSchema).optional(),
+  toolChoice: z.enum(['auto', 'required', 'none']).optional(),
+  parallelToolCalls: z.boolean().optional(),
+};
 
 export const steeringShape = {
   gate: z.enum(['reference', 'cosine', 'uniform']).optional(),
   steer: z.enum(['token', 'reply']).optional(),
-  alphas: z.array(alpha).min(1).max(62).refine((all) => new Set(all).size === all.length, 'distinct numbers').optional(),
+  alphas: z
+    .array(alpha)
+    .min(1)
+    .max(62)
+    .refine((all) => new Set(all).size === all.length, 'distinct numbers')
+    .optional(),
   sigma: z.number().positive().optional(),
   layer,
   strength: alpha.optional(),
 };
 const steering = z
-  .union([z.literal(false), z.strictObject({ ...steeringShape, vector, reference: promptSchema.optional() })], 'false or an object')
+  .union(
+    [z.literal(false), z.strictObject({ ...steeringShape, vector, reference: promptSchema.optional() })],
+    'false or an object',
+  )
   .optional();
 
 export const sourceSchema = path;
@@ -132,7 +155,11 @@ export const loadSchema = pullSchema.extend({
   steering,
   lazy: z.boolean().optional(),
   repack: z.boolean().optional(),
-  contextSize: z.int().min(8).max(2 ** 21).optional(),
+  contextSize: z
+    .int()
+    .min(8)
+    .max(2 ** 21)
+    .optional(),
   threads: z.int().min(1).max(256).optional(),
   backend: z.enum(['auto', 'cpu', 'cuda', 'metal', 'vulkan']).default('auto'),
   gpuLayers: z.int().min(0).optional(),
@@ -146,22 +173,40 @@ const stop = z.string().min(1).max(1024);
 export const generateSchema = scoreSchema.extend({
   maxTokens: z.int().min(0).optional(),
   temperature: z.number().min(0).max(1e3).default(0.8),
-  topK: z.int().min(0).max(2 ** 31 - 1).default(40),
+  topK: z
+    .int()
+    .min(0)
+    .max(2 ** 31 - 1)
+    .default(40),
   topP: z.number().min(0).max(1).default(0.95),
   minP: z.number().min(0).max(1).default(0.05),
   seed: z.int().optional(),
-  stop: z.union([stop.transform((one) => [one]), z.array(stop).max(64)], 'a non-empty string or a list of them').default([]),
+  stop: z
+    .union([stop.transform((one) => [one]), z.array(stop).max(64)], 'a non-empty string or a list of them')
+    .default([]),
   until: callback<NonNullable<GenerateOptions['until']>>(),
   repeatPenalty: z.number().min(0.01).max(100).default(1),
   frequencyPenalty: penalty,
   presencePenalty: penalty,
   logitBias: z.record(z.string().regex(/^\d{1,9}$/), z.number().min(-1e4).max(1e4)).default({}),
   ignoreEos: z.boolean().default(false),
-  thinkingBudget: z.int().min(0).max(2 ** 21).optional(),
+  thinkingBudget: z
+    .int()
+    .min(0)
+    .max(2 ** 21)
+    .optional(),
   trace: z.boolean().default(false),
   logprobs: z.int().min(0).max(1000).optional(),
 });
 
-export const activationSchema = z.strictObject({ ...watch, ...rendering, layers: z.array(z.int()).min(1).optional() });
-export const extractSchema = z.strictObject({ ...watch, method: z.enum(['mean', 'pca', 'probe']).default('mean'), layer });
+export const activationSchema = z.strictObject({
+  ...watch,
+  ...rendering,
+  layers: z.array(z.int()).min(1).optional(),
+});
+export const extractSchema = z.strictObject({
+  ...watch,
+  method: z.enum(['mean', 'pca', 'probe']).default('mean'),
+  layer,
+});
 export const calibrateSchema = z.strictObject({ ...watch, vector, layer });

@@ -11,7 +11,13 @@ import { defaultCacheDir, storedModel, storeModel } from './store.js';
 const DEFAULT_QUANT = 'Q4_K_M';
 /** Taken in this order when no quant was named and a repository lacks the default. */
 const OTHER_QUANTS = ['Q4_K_S', 'Q4_0', 'Q5_K_M', 'Q6_K', 'Q8_0'];
-const DESCRIPTIONS = ['config.json', 'tokenizer.json', 'tokenizer_config.json', 'special_tokens_map.json', 'chat_template.jinja'];
+const DESCRIPTIONS = [
+  'config.json',
+  'tokenizer.json',
+  'tokenizer_config.json',
+  'special_tokens_map.json',
+  'chat_template.jinja',
+];
 
 export interface PullOptions extends Watch {
   /** Default: MOLACE_CACHE_DIR, or ~/.cache/molace-cpp. */
@@ -19,12 +25,16 @@ export interface PullOptions extends Watch {
 }
 
 const quantOf = (path: string) =>
-  /(?:^|[-._/])((?:I?Q\d|TQ\d|B?F16|F32|MXFP4)(?:_[A-Z0-9]+)*)(?:-\d{5}-of-\d{5})?\.GGUF$/.exec(path.toUpperCase())?.[1];
+  /(?:^|[-._/])((?:I?Q\d|TQ\d|B?F16|F32|MXFP4)(?:_[A-Z0-9]+)*)(?:-\d{5}-of-\d{5})?\.GGUF$/.exec(
+    path.toUpperCase(),
+  )?.[1];
 
 function chooseGguf(ggufs: ListFileEntry[], quant: string | undefined): ListFileEntry | undefined {
   const firsts = ggufs.filter(({ path }) => shardNames(path)[0] === path);
   for (const wanted of quant ? [quant] : [DEFAULT_QUANT, ...OTHER_QUANTS]) {
-    const [match] = firsts.filter(({ path }) => quantOf(path) === wanted).sort((a, b) => a.path.length - b.path.length);
+    const [match] = firsts
+      .filter(({ path }) => quantOf(path) === wanted)
+      .sort((a, b) => a.path.length - b.path.length);
     if (match) return match;
   }
   if (!quant && firsts.length === 1) return firsts[0];
@@ -36,7 +46,9 @@ async function pullFromHub(source: string, cacheDir: string, watch: Watch): Prom
   if (!match) throw new InputError(`Expected hf:owner/repo or hf:owner/repo:quant, but got ${source}.`);
   const [name, quant] = [match[1], match.at(2)?.toUpperCase()];
   const folderFor = (label: string) => join(cacheDir, 'models', name, label);
-  const cached = (await storedModel(folderFor(quant ?? DEFAULT_QUANT))) ?? (!quant && (await storedModel(folderFor('default'))));
+  const cached =
+    (await storedModel(folderFor(quant ?? DEFAULT_QUANT))) ??
+    (!quant && (await storedModel(folderFor('default'))));
   if (cached) return cached;
 
   const repository = new (await import('./hub.js')).Repository(name, watch);
@@ -53,14 +65,19 @@ async function pullFromHub(source: string, cacheDir: string, watch: Watch): Prom
   if (weights.length === 0) {
     const offered = [...new Set(ggufs.map(({ path }) => quantOf(path) ?? path))].join(', ');
     throw new InputError(
-      offered ? `${name} has no ${quant ?? DEFAULT_QUANT} file. Name one of: ${offered}.` : `${name} has neither GGUF nor safetensors weights. Use another repository.`,
+      offered
+        ? `${name} has no ${quant ?? DEFAULT_QUANT} file. Name one of: ${offered}.`
+        : `${name} has neither GGUF nor safetensors weights. Use another repository.`,
     );
   }
   const { planImport } = await import('./import/import.js');
   const fill = async (draft: string) => {
     const folder = join(draft, 'source');
     await mkdir(folder, { recursive: true });
-    await repository.download(files.filter(({ path }) => DESCRIPTIONS.includes(path)), folder);
+    await repository.download(
+      files.filter(({ path }) => DESCRIPTIONS.includes(path)),
+      folder,
+    );
     // Planning first refuses a model that can't be imported before its weights are fetched.
     const write = await planImport(folder, name, quant ?? DEFAULT_QUANT);
     await repository.download(weights, folder);
@@ -79,18 +96,27 @@ async function importFolder(folder: string, quant: string, cacheDir: string, wat
   }
   const fill = async (draft: string) => {
     const { planImport } = await import('./import/import.js');
-    await (await planImport(folder, basename(resolve(folder)), quant))(draft, watch);
+    await (
+      await planImport(folder, basename(resolve(folder)), quant)
+    )(draft, watch);
   };
   return storeModel(join(cacheDir, 'imports', hash.digest('hex').slice(0, 16), quant), fill, watch.signal);
 }
 
 /** Returns the path of a model's GGUF file, downloading or importing it first if need be. */
-export async function pull(source: string, { cacheDir = defaultCacheDir(), ...watch }: PullOptions): Promise<string> {
+export async function pull(
+  source: string,
+  { cacheDir = defaultCacheDir(), ...watch }: PullOptions,
+): Promise<string> {
   if (source.startsWith('hf:')) return pullFromHub(source, cacheDir, watch);
-  const [, folder = source, quant = DEFAULT_QUANT] = (!existsSync(source) && /^(.+):(\w+)$/.exec(source)) || [];
-  if (statSync(folder, { throwIfNoEntry: false })?.isDirectory()) return importFolder(folder, quant.toUpperCase(), cacheDir, watch);
+  const [, folder = source, quant = DEFAULT_QUANT] =
+    (!existsSync(source) && /^(.+):(\w+)$/.exec(source)) || [];
+  if (statSync(folder, { throwIfNoEntry: false })?.isDirectory())
+    return importFolder(folder, quant.toUpperCase(), cacheDir, watch);
   if (!existsSync(source)) {
-    throw new InputError(`${source} does not exist. Give a GGUF file, a safetensors folder or hf:owner/repo.`);
+    throw new InputError(
+      `${source} does not exist. Give a GGUF file, a safetensors folder or hf:owner/repo.`,
+    );
   }
   return source;
 }

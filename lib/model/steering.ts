@@ -1,7 +1,14 @@
 // Policy: from a caller's options and a prompt to the experts and the gate that will decode it, or to none.
 import type { Engine } from '../engine/engine.js';
 import type { Steering } from '../engine/experts.js';
-import { messagesOf, type Prompt, type PromptOptions, render, type RenderedPrompt, tokenizePrompt } from '../engine/prompt.js';
+import {
+  messagesOf,
+  type Prompt,
+  type PromptOptions,
+  render,
+  type RenderedPrompt,
+  tokenizePrompt,
+} from '../engine/prompt.js';
 import { InputError } from '../io/check.js';
 import type { Watch } from '../io/progress.js';
 import { DEFAULT_ALPHAS, DEFAULT_SIGMA, defaultLayer } from '../method/defaults.js';
@@ -38,9 +45,11 @@ export interface Plan {
 
 type Call = PromptOptions & Watch;
 
-const NO_GAIN = 'Calibration showed no gain on this model, so it answers plainly. Name a gate to steer it all the same.';
+const NO_GAIN =
+  'Calibration showed no gain on this model, so it answers plainly. Name a gate to steer it all the same.';
 
-const withoutUndefined = (options: object) => Object.fromEntries(Object.entries(options).filter(([, value]) => value !== undefined));
+const withoutUndefined = (options: object) =>
+  Object.fromEntries(Object.entries(options).filter(([, value]) => value !== undefined));
 
 export class Planner {
   private readonly warned = new WeakSet<Vector>();
@@ -57,9 +66,13 @@ export class Planner {
   merge(options: SteeringOptions | false | undefined): SteeringOptions | false {
     if ((options ?? this.defaults) === false) return false;
     const own = options || {};
-    const inherited = { ...(this.defaults || {}), ...((own.gate || own.strength !== undefined) && { gate: undefined, strength: undefined }) };
+    const inherited = {
+      ...(this.defaults || {}),
+      ...((own.gate || own.strength !== undefined) && { gate: undefined, strength: undefined }),
+    };
     const merged: SteeringOptions = { ...inherited, ...withoutUndefined(own) };
-    if (merged.gate && merged.strength !== undefined) throw new InputError('A fixed strength takes the place of a gate. Give one of the two.');
+    if (merged.gate && merged.strength !== undefined)
+      throw new InputError('A fixed strength takes the place of a gate. Give one of the two.');
     return merged;
   }
 
@@ -69,7 +82,9 @@ export class Planner {
     if (!given) return undefined;
     this.workshop.checkVector(given);
     if (layer !== undefined && !given.directions.has(layer)) {
-      throw new InputError(`The vector has no direction for layer ${layer}, only for ${given.layers.join(', ')}. Name one of those.`);
+      throw new InputError(
+        `The vector has no direction for layer ${layer}, only for ${given.layers.join(', ')}. Name one of those.`,
+      );
     }
     return given;
   }
@@ -80,14 +95,24 @@ export class Planner {
     if (gate === 'cosine' || gate === 'uniform') return given ?? this.workshop.plainVector(layer, watch);
     if (strength !== undefined && given) return given;
     const calibrated = await this.workshop.calibratedVector(given, layer, watch);
-    if (!gate && strength === undefined && !helps(calibrated.calibration as Calibration) && !this.warned.has(calibrated)) {
+    if (
+      !gate &&
+      strength === undefined &&
+      !helps(calibrated.calibration as Calibration) &&
+      !this.warned.has(calibrated)
+    ) {
       this.warned.add(calibrated);
       this.notify(NO_GAIN);
     }
     return calibrated;
   }
 
-  async plan(prompt: Prompt, rendered: RenderedPrompt, requested: SteeringOptions | false | undefined, call: Call): Promise<Plan> {
+  async plan(
+    prompt: Prompt,
+    rendered: RenderedPrompt,
+    requested: SteeringOptions | false | undefined,
+    call: Call,
+  ): Promise<Plan> {
     const options = this.merge(requested);
     if (!options) return {};
     const vector = await this.vectorFor(options, call);
@@ -98,13 +123,17 @@ export class Planner {
     const { strength, steer = 'token', sigma = DEFAULT_SIGMA } = options;
     const gate = strength === undefined ? (options.gate ?? 'reference') : 'fixed';
     const alphas = strength === undefined ? (options.alphas ?? DEFAULT_ALPHAS) : [strength];
-    const direction = gate !== 'cosine' && calibration?.layer === layer ? scale(stored, calibration.spacing) : stored;
+    const direction =
+      gate !== 'cosine' && calibration?.layer === layer ? scale(stored, calibration.spacing) : stored;
 
     const panel = { direction, alphas, sigma };
     const experts = { layer, direction, alphas, steer };
     const report: SteeringReport = { gate, applied: true, layer, alphas, stance: [] };
     if (gate !== 'reference' || !calibration) {
-      return { steering: { ...experts, gate: () => (gate === 'cosine' ? cosineGate : uniformGate)(panel) }, report };
+      return {
+        steering: { ...experts, gate: () => (gate === 'cosine' ? cosineGate : uniformGate)(panel) },
+        report,
+      };
     }
     if (options.reference !== undefined) {
       const reference = (await render(this.engine, options.reference, call, 0)).tokens;
@@ -116,21 +145,46 @@ export class Planner {
     const gating = await this.gateFor(lean, panel, call);
     return {
       steering: gating && { ...experts, ...gating },
-      report: { ...report, applied: gating !== undefined, reading: lean.kind, stance: lean.stance, neutral: lean.neutral?.at(-1)?.content },
+      report: {
+        ...report,
+        applied: gating !== undefined,
+        reading: lean.kind,
+        stance: lean.stance,
+        neutral: lean.neutral?.at(-1)?.content,
+      },
       reused: call.raw ? undefined : lean.reused,
     };
   }
 
   /** The probe knows chat, so raw text is read as a user's message, in a pass of its own. */
-  async read(prompt: Prompt, rendered: RenderedPrompt, { probe }: Calibration, { raw, signal }: Call): Promise<Lean> {
+  async read(
+    prompt: Prompt,
+    rendered: RenderedPrompt,
+    { probe }: Calibration,
+    { raw, signal }: Call,
+  ): Promise<Lean> {
     const chat = raw ? await tokenizePrompt(this.engine, prompt, {}) : rendered;
-    return findLean(this.engine, probe, messagesOf(prompt), chat, { depth: raw ? Math.max(...probe.layers) : Infinity, signal });
+    return findLean(this.engine, probe, messagesOf(prompt), chat, {
+      depth: raw ? Math.max(...probe.layers) : Infinity,
+      signal,
+    });
   }
 
-  private async gateFor({ kind, neutral }: Lean, panel: Panel, call: Call): Promise<Pick<Steering, 'gate' | 'reference'> | undefined> {
+  private async gateFor(
+    { kind, neutral }: Lean,
+    panel: Panel,
+    call: Call,
+  ): Promise<Pick<Steering, 'gate' | 'reference'> | undefined> {
     if (!neutral) return undefined;
     const { tokens } = await tokenizePrompt(this.engine, call.raw ? neutral[0].content : neutral, call);
-    const endsSentence = (token: number) => /[.!?\n]/.test(addon().piece(this.engine.model.handle, token).toString());
-    return { gate: () => (kind === 'assumes' ? premiseGate(panel, endsSentence, this.engine.model.endTokens) : referenceGate(panel)), reference: tokens };
+    const endsSentence = (token: number) =>
+      /[.!?\n]/.test(addon().piece(this.engine.model.handle, token).toString());
+    return {
+      gate: () =>
+        kind === 'assumes'
+          ? premiseGate(panel, endsSentence, this.engine.model.endTokens)
+          : referenceGate(panel),
+      reference: tokens,
+    };
   }
 }

@@ -9,7 +9,9 @@ export const defaultCacheDir = (): string =>
 
 /** The model in a finished folder of the cache: its only GGUF file, or the first shard. */
 export async function storedModel(folder: string): Promise<string | undefined> {
-  const name = existsSync(folder) ? (await readdir(folder)).sort().find((file) => /\.gguf$/i.test(file)) : undefined;
+  const name = existsSync(folder)
+    ? (await readdir(folder)).sort().find((file) => /\.gguf$/i.test(file))
+    : undefined;
   return name && join(folder, name);
 }
 
@@ -29,7 +31,11 @@ async function lockFolder(folder: string, signal?: AbortSignal): Promise<() => P
  * Returns the model in `folder`, which `fill` makes if it is missing. One process at a time fills a draft, which
  * takes the folder's name only when whole, and which outlives a failure so that the next try can resume.
  */
-export async function storeModel(folder: string, fill: (draft: string) => Promise<void>, signal?: AbortSignal): Promise<string> {
+export async function storeModel(
+  folder: string,
+  fill: (draft: string) => Promise<void>,
+  signal?: AbortSignal,
+): Promise<string> {
   const stored = await storedModel(folder);
   if (stored) return stored;
   await mkdir(dirname(folder), { recursive: true });

@@ -126,10 +126,22 @@ export interface Addon {
   release(handle: Handle<string>): Promise<void>;
 
   readGguf(path: string): Promise<{ metadata: StoredMetadata; tensors: StoredTensor[] }>;
-  ggufHeader(metadata: Metadata, tensors: readonly TensorEntry[]): { header: Buffer; tensors: StoredTensor[] };
-  quantize(from: string, to: string, options: { fileType: number; threads: number }, control: Int32Array): Promise<void>;
+  ggufHeader(
+    metadata: Metadata,
+    tensors: readonly TensorEntry[],
+  ): { header: Buffer; tensors: StoredTensor[] };
+  quantize(
+    from: string,
+    to: string,
+    options: { fileType: number; threads: number },
+    control: Int32Array,
+  ): Promise<void>;
 
-  loadModel(path: string, options: { repack: boolean; devices: readonly string[]; gpuLayers: number }, control: Int32Array): Promise<NativeModel>;
+  loadModel(
+    path: string,
+    options: { repack: boolean; devices: readonly string[]; gpuLayers: number },
+    control: Int32Array,
+  ): Promise<NativeModel>;
   /** `raw` text gets the model's BOS, and its control tokens count. */
   tokenize(model: Handle<'model'>, text: string, raw: boolean): Promise<number[]>;
   piece(model: Handle<'model'>, token: number): Buffer;
@@ -154,7 +166,11 @@ export interface Addon {
   startChat(model: Handle<'model'>, request: string): Promise<NativeChat>;
   parseReply(chat: Handle<'chat'>, text: string, token: number, last: boolean): ParsedReply;
 
-  createSampler(model: Handle<'model'>, options: SamplerOptions, chat?: Handle<'chat'>): Promise<Handle<'sampler'>>;
+  createSampler(
+    model: Handle<'model'>,
+    options: SamplerOptions,
+    chat?: Handle<'chat'>,
+  ): Promise<Handle<'sampler'>>;
   /** Samples from a row of the last decode: from its own logits, or from log(mixture) + shift. */
   sample(
     context: Handle<'context'>,

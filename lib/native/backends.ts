@@ -11,9 +11,12 @@ const GPU_BACKENDS = { cuda: 'CUDA', metal: 'MTL', vulkan: 'Vulkan' };
 type GpuBackend = keyof typeof GPU_BACKENDS;
 export type Backend = 'auto' | 'cpu' | GpuBackend;
 
-const devicesOf = (name: string) => addon().machine().devices.filter(({ backend }) => backend.startsWith(name));
+const devicesOf = (name: string) =>
+  addon()
+    .machine()
+    .devices.filter(({ backend }) => backend.startsWith(name));
 
-function moduleOf(backend: GpuBackend): string | undefined {
+export function moduleOf(backend: GpuBackend): string | undefined {
   const file = process.platform === 'win32' ? `ggml-${backend}.dll` : `libggml-${backend}.so`;
   const folders = [dirname(binaryPath()), packageFolder(`${PLATFORM_PACKAGE}-${backend}`)];
   return folders.map((folder) => folder && join(folder, file)).find((path) => path && existsSync(path));
@@ -41,8 +44,13 @@ function localDevices(backend: Backend, notify: (notice: string) => void): Devic
     }
   }
   if (backend === 'auto') return [];
-  throw new InputError(`The ${backend} back end is not installed. Install ${PLATFORM_PACKAGE}-${backend}, or run "npx molace-cpp build --backend ${backend}".`);
+  throw new InputError(
+    `The ${backend} back end is not installed. Install ${PLATFORM_PACKAGE}-${backend}, or run "npx molace-cpp build --backend ${backend}".`,
+  );
 }
 
 /** The RPC workers that this process has connected to, and the GPUs of `backend`. None means the CPU alone. */
-export const offloadDevices = (backend: Backend, notify: (notice: string) => void): Device[] => [...devicesOf('RPC'), ...localDevices(backend, notify)];
+export const offloadDevices = (backend: Backend, notify: (notice: string) => void): Device[] => [
+  ...devicesOf('RPC'),
+  ...localDevices(backend, notify),
+];

@@ -19,7 +19,8 @@ export async function readGguf(path: string): Promise<Gguf> {
   const bytes = await fileSize(path);
   const file = await open(path);
   const magic = await readBytes(file, 0, 4).finally(() => file.close());
-  if (magic.toString('latin1') !== 'GGUF') throw new InputError(`${path} is not a GGUF file. Check the path.`);
+  if (magic.toString('latin1') !== 'GGUF')
+    throw new InputError(`${path} is not a GGUF file. Check the path.`);
 
   const header = await addon()
     .readGguf(path)
@@ -28,7 +29,9 @@ export async function readGguf(path: string): Promise<Gguf> {
     });
   const needed = header.tensors.reduce((end, tensor) => Math.max(end, tensor.offset + tensor.bytes), 0);
   if (bytes < needed) {
-    throw new InputError(`${path} is cut off: it has ${bytes} of ${needed} bytes (${formatBytes(needed)}). Get a new copy.`);
+    throw new InputError(
+      `${path} is cut off: it has ${bytes} of ${needed} bytes (${formatBytes(needed)}). Get a new copy.`,
+    );
   }
   return { path, bytes, ...header };
 }
@@ -45,7 +48,11 @@ export function floatTensor(name: string, values: Float32Array, shape = [values.
 }
 
 /** Streams a GGUF file to disk, one piece of a tensor at a time. */
-export async function writeGguf(path: string, metadata: Metadata, sources: readonly TensorSource[]): Promise<void> {
+export async function writeGguf(
+  path: string,
+  metadata: Metadata,
+  sources: readonly TensorSource[],
+): Promise<void> {
   const { header, tensors } = addon().ggufHeader(metadata, sources);
   async function* content() {
     yield header;
@@ -55,7 +62,8 @@ export async function writeGguf(path: string, metadata: Metadata, sources: reado
         written += piece.length;
         yield piece;
       }
-      if (written !== bytes) throw new InputError(`The tensor ${name} has ${written} bytes, but its shape needs ${bytes}.`);
+      if (written !== bytes)
+        throw new InputError(`The tensor ${name} has ${written} bytes, but its shape needs ${bytes}.`);
       yield new Uint8Array((ALIGNMENT - (bytes % ALIGNMENT)) % ALIGNMENT);
     }
   }

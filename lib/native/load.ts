@@ -22,18 +22,25 @@ export function packageFolder(name: string): string | undefined {
 }
 
 function remedy(): string {
-  if (!existsSync(join(__dirname, 'gguf.js'))) return 'A bundler has inlined molace-cpp: mark it as external.';
-  if (unpacked(__dirname) !== __dirname) return `Unpack node_modules/${PLATFORM_PACKAGE} from the asar archive.`;
+  if (!existsSync(join(__dirname, 'gguf.js')))
+    return 'A bundler has inlined molace-cpp: mark it as external.';
+  if (unpacked(__dirname) !== __dirname)
+    return `Unpack node_modules/${PLATFORM_PACKAGE} from the asar archive.`;
   const { header } = process.report.getReport() as { header: { glibcVersionRuntime?: string } };
   const musl = process.platform === 'linux' && !header.glibcVersionRuntime;
-  const install = musl ? 'The prebuilt binaries need glibc, and this system has musl.' : `Install ${PLATFORM_PACKAGE}, if there is one.`;
+  const install = musl
+    ? 'The prebuilt binaries need glibc, and this system has musl.'
+    : `Install ${PLATFORM_PACKAGE}, if there is one.`;
   return `${install} "npx molace-cpp build" compiles one, given git, CMake and a C++ compiler.`;
 }
 
 function open(): { addon: Addon; path: string } {
   const failures: string[] = [];
   const own = unpacked(join(__dirname, '../..'));
-  for (const folder of [existsSync(join(own, 'build/Release/molace.node')) && own, packageFolder(PLATFORM_PACKAGE)]) {
+  for (const folder of [
+    existsSync(join(own, 'build/Release/molace.node')) && own,
+    packageFolder(PLATFORM_PACKAGE),
+  ]) {
     if (!folder) continue;
     try {
       const opened = { addon: gypBuild(folder) as Addon, path: gypBuild.path(folder) };
@@ -44,7 +51,9 @@ function open(): { addon: Addon; path: string } {
       failures.push(messageOf(error).split('\n')[0]);
     }
   }
-  throw new Error(`Could not load molace-cpp's binary (${failures.join('; ') || 'none is installed'}). ${remedy()}`);
+  throw new Error(
+    `Could not load molace-cpp's binary (${failures.join('; ') || 'none is installed'}). ${remedy()}`,
+  );
 }
 
 /** The addon, loaded on first use. */

@@ -18,7 +18,9 @@ export function cpuQuota(cgroups = '/sys/fs/cgroup'): number {
     readOrEmpty(`${cgroups}/cpu.max`),
     `${readOrEmpty(`${cgroups}/cpu/cpu.cfs_quota_us`)} ${readOrEmpty(`${cgroups}/cpu/cpu.cfs_period_us`)}`,
   ];
-  const shares = limits.map((limit) => limit.split(/\s+/).map(Number)).map(([quota, period]) => quota / period);
+  const shares = limits
+    .map((limit) => limit.split(/\s+/).map(Number))
+    .map(([quota, period]) => quota / period);
   return Math.min(...shares.filter((share) => share > 0));
 }
 

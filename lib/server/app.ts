@@ -19,7 +19,12 @@ import { chatShape, completionShape, type Part, type Shape, usageOf } from './sh
 import { Slots } from './slots.js';
 
 const MAX_BODY_BYTES = 4e6;
-const PAGES = { '/': 'playground.html', '/playground.js': 'playground.js', '/playground.css': 'playground.css', '/theme.css': 'theme.css' };
+const PAGES = {
+  '/': 'playground.html',
+  '/playground.js': 'playground.js',
+  '/playground.css': 'playground.css',
+  '/theme.css': 'theme.css',
+};
 
 export interface AppSettings {
   name: string;
@@ -35,13 +40,26 @@ type Env = { Bindings: HttpBindings; Variables: { closed: AbortSignal } };
 
 const seconds = () => Math.floor(Date.now() / 1000);
 
-export function createApp(model: Model, { name, vectors, parallel, queue, apiKey, hosts, origins }: AppSettings): Hono<Env> {
+export function createApp(
+  model: Model,
+  { name, vectors, parallel, queue, apiKey, hosts, origins }: AppSettings,
+): Hono<Env> {
   const app = new Hono<Env>();
   const slots = new Slots(parallel, queue);
   const metrics = createMetrics(model, slots);
-  const listed = { id: name, object: 'model', created: seconds(), owned_by: 'molace-cpp', vectors: [...vectors.keys()] };
+  const listed = {
+    id: name,
+    object: 'model',
+    created: seconds(),
+    owned_by: 'molace-cpp',
+    vectors: [...vectors.keys()],
+  };
 
-  async function complete(context: Context<Env>, shape: Shape, read: (json: unknown, vectors: Vectors) => Order): Promise<Response> {
+  async function complete(
+    context: Context<Env>,
+    shape: Shape,
+    read: (json: unknown, vectors: Vectors) => Order,
+  ): Promise<Response> {
     const json = await context.req.json<unknown>().catch((error: unknown) => {
       throw error instanceof SyntaxError ? new InputError('The body is not valid JSON.') : error;
     });
@@ -63,9 +81,17 @@ export function createApp(model: Model, { name, vectors, parallel, queue, apiKey
     const first = await parts.next();
     return streamSSE(context, async (events) => {
       const send = (choices: object[], usage: object | null) =>
-        events.writeSSE({ data: JSON.stringify({ ...head, object: shape.object.chunk, choices, ...(order.streamUsage && { usage }) }) });
+        events.writeSSE({
+          data: JSON.stringify({
+            ...head,
+            object: shape.object.chunk,
+            choices,
+            ...(order.streamUsage && { usage }),
+          }),
+        });
       try {
-        for (let next = first; !next.done; next = await parts.next()) await send([choiceOf(next.value)], null);
+        for (let next = first; !next.done; next = await parts.next())
+          await send([choiceOf(next.value)], null);
         if (order.streamUsage) await send([], usageOf(replies, order));
       } catch (error) {
         await events.writeSSE({ data: JSON.stringify(ApiError.from(error).body) });
@@ -87,25 +113,44 @@ export function createApp(model: Model, { name, vectors, parallel, queue, apiKey
   app.use(checkCaller(hosts, origins), cors({ origin: [...origins], exposeHeaders: ['Retry-After'] }));
   const ownOnly = { defaultSrc: ["'self'"], imgSrc: ['data:'], frameAncestors: ["'none'"] };
   for (const [path, file] of Object.entries(PAGES)) {
-    app.get(path, secureHeaders({ contentSecurityPolicy: ownOnly, strictTransportSecurity: false }), async (context) =>
-      context.body(await page(file), 200, { 'content-type': getMimeType(file) as string }),
+    app.get(
+      path,
+      secureHeaders({ contentSecurityPolicy: ownOnly, strictTransportSecurity: false }),
+      async (context) => context.body(await page(file), 200, { 'content-type': getMimeType(file) as string }),
     );
   }
   app.get('/health', (context) => context.json({ status: 'ok' }));
 
   app.use(checkKey(apiKey));
-  const tooLarge = new ApiError(413, 'body_too_large', `The body is over ${MAX_BODY_BYTES / 1e6} MB. Shorten it.`);
-  app.use(bodyLimit({ maxSize: MAX_BODY_BYTES, onError: (context) => context.json(tooLarge.body, tooLarge.status) }));
-  app.get('/metrics', async (context) => context.text(await metrics.registry.metrics(), 200, { 'content-type': metrics.registry.contentType }));
+  const tooLarge = new ApiError(
+    413,
+    'body_too_large',
+    `The body is over ${MAX_BODY_BYTES / 1e6} MB. Shorten it.`,
+  );
+  app.use(
+    bodyLimit({
+      maxSize: MAX_BODY_BYTES,
+      onError: (context) => context.json(tooLarge.body, tooLarge.status),
+    }),
+  );
+  app.get('/metrics', async (context) =>
+    context.text(await metrics.registry.metrics(), 200, { 'content-type': metrics.registry.contentType }),
+  );
   app.get('/v1/models', (context) => context.json({ object: 'list', data: [listed] }));
   app.get('/v1/models/:id{.+}', (context) => {
-    if (context.req.param('id') !== name) throw new ApiError(404, 'model_not_found', `This server's only model is ${name}.`);
+    if (context.req.param('id') !== name)
+      throw new ApiError(404, 'model_not_found', `This server's only model is ${name}.`);
     return context.json(listed);
   });
   app.post('/v1/chat/completions', (context) => complete(context, chatShape, chatOrder));
   app.post('/v1/completions', (context) => complete(context, completionShape, completionOrder));
 
-  app.notFound((context) => context.json(new ApiError(404, 'not_found', 'There is no such route. The base URL ends in /v1.').body, 404));
+  app.notFound((context) =>
+    context.json(
+      new ApiError(404, 'not_found', 'There is no such route. The base URL ends in /v1.').body,
+      404,
+    ),
+  );
   app.onError((error, context) => {
     const { body, status } = ApiError.from(error);
     return context.json(body, status, status === 429 ? { 'retry-after': '1' } : {});

@@ -4,26 +4,57 @@ import type { Model } from '../model/model.js';
 import type { Order } from './requests.js';
 import type { Part } from './shapes.js';
 
-/** The report waits for the first token, so that a request that is refused has sent nothing. */
-async function* partsOf(model: Model, order: Order, index: number, signal: AbortSignal): AsyncGenerator<Part, void> {
+/** The opening part is empty, as OpenAI's is. It waits for the first token, so that a refusal has sent nothing. */
+async function* partsOf(
+  model: Model,
+  order: Order,
+  index: number,
+  signal: AbortSignal,
+): AsyncGenerator<Part, void> {
   const { seed, ...options } = order.options;
-  let opening: Pick<Part, 'opens' | 'steering'> = { opens: true };
+  let opening: Part | undefined = {
+    index,
+    text: '',
+    reasoning: '',
+    trace: [],
+    answered: [],
+    offset: 0,
+    opens: true,
+  };
   let offset = 0;
-  for await (const chunk of model.stream(order.prompts[index], { ...options, seed: seed === undefined ? undefined : seed + (index % order.n), signal })) {
+  for await (const chunk of model.stream(order.prompts[index], {
+    ...options,
+    seed: seed === undefined ? undefined : seed + (index % order.n),
+    signal,
+  })) {
     const { text, reasoning, reply, steering } = chunk;
     if (steering) {
-      opening.steering = steering;
+      if (opening) opening.steering = steering;
       continue;
     }
+    if (opening) yield opening;
+    opening = undefined;
     const trace = chunk.trace ? [chunk.trace] : [];
-    yield { index, text, reasoning, reply, trace, answered: reasoning ? [] : trace, offset, ...opening };
-    opening = { opens: false };
+    yield {
+      index,
+      text,
+      reasoning,
+      reply,
+      trace,
+      answered: chunk.thinking ? [] : trace,
+      offset,
+      opens: false,
+    };
     offset += chunk.trace?.text.length ?? 0;
   }
 }
 
 /** Choices that share a prompt start once the first has decoded it. Whoever stops reading must fire `signal`. */
-export async function* writeChoices(model: Model, order: Order, signal: AbortSignal): AsyncGenerator<Part, void> {
+export async function* writeChoices(
+  model: Model,
+  order: Order,
+  signal: AbortSignal,
+): AsyncGenerator<Part, void> {
   const events = new EventEmitter();
   const parts = on(events, 'part') as AsyncIterableIterator<[Part]>;
   events.on('error', () => undefined);

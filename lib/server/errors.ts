@@ -20,7 +20,12 @@ export class ApiError extends Error {
   }
 
   get body() {
-    const type = this.status === 429 ? 'rate_limit_error' : this.status >= 500 ? 'server_error' : 'invalid_request_error';
+    const type =
+      this.status === 429
+        ? 'rate_limit_error'
+        : this.status >= 500
+          ? 'server_error'
+          : 'invalid_request_error';
     const param = /^Expected .* for body\.(\S+), but got/.exec(this.message)?.[1] ?? null;
     return { error: { message: this.message, type, param, code: this.code } };
   }

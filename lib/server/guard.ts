@@ -8,7 +8,8 @@ const LOOPBACK = new BlockList();
 LOOPBACK.addSubnet('127.0.0.0', 8);
 LOOPBACK.addAddress('::1', 'ipv6');
 
-export const isLoopback = (host: string): boolean => host === 'localhost' || (isIP(host) > 0 && LOOPBACK.check(host, isIP(host) === 6 ? 'ipv6' : 'ipv4'));
+export const isLoopback = (host: string): boolean =>
+  host === 'localhost' || (isIP(host) > 0 && LOOPBACK.check(host, isIP(host) === 6 ? 'ipv6' : 'ipv4'));
 
 /**
  * A page that rebinds its own name to this machine sends that name as Host, which an address can't be made to do.
@@ -24,7 +25,11 @@ export function checkCaller(hosts: readonly string[], origins: readonly string[]
     }
     const origin = context.req.header('origin');
     if (origin !== undefined && ![`http://${host}`, `https://${host}`, ...origins].includes(origin)) {
-      throw new ApiError(403, 'origin_not_allowed', 'This Origin is not allowed. Name it with --allow-origin.');
+      throw new ApiError(
+        403,
+        'origin_not_allowed',
+        'This Origin is not allowed. Name it with --allow-origin.',
+      );
     }
     return next();
   };
@@ -36,7 +41,11 @@ export function checkKey(key: string | undefined): MiddlewareHandler {
   return (context, next) => {
     const given = /^Bearer +(.*)$/i.exec(context.req.header('authorization') ?? '')?.[1] ?? '';
     if (key !== undefined && !timingSafeEqual(digest(given), digest(key))) {
-      throw new ApiError(401, 'invalid_api_key', 'The API key is missing or wrong. Send it as "Authorization: Bearer KEY".');
+      throw new ApiError(
+        401,
+        'invalid_api_key',
+        'The API key is missing or wrong. Send it as "Authorization: Bearer KEY".',
+      );
     }
     return next();
   };

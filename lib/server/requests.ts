@@ -35,7 +35,10 @@ const sharedSchema = z.object({
   max_tokens: library.maxTokens,
   temperature: z.number().min(0).max(2).optional(),
   top_p: library.topP,
-  seed: z.number().transform((seed) => Math.trunc(seed) % 2 ** 32).optional(),
+  seed: z
+    .number()
+    .transform((seed) => Math.trunc(seed) % 2 ** 32)
+    .optional(),
   stop: library.stop,
   frequency_penalty: penalty,
   presence_penalty: penalty,
@@ -44,11 +47,22 @@ const sharedSchema = z.object({
   min_p: library.minP,
   repeat_penalty: library.repeatPenalty,
   ignore_eos: library.ignoreEos,
-  steering: z.union([z.boolean(), z.strictObject({ ...steeringShape, vector: z.string().optional(), trace: z.boolean().optional() })], 'false or an object').default(true),
+  steering: z
+    .union(
+      [
+        z.boolean(),
+        z.strictObject({ ...steeringShape, vector: z.string().optional(), trace: z.boolean().optional() }),
+      ],
+      'false or an object',
+    )
+    .default(true),
 });
 
 const textPart = z.object({ type: z.literal('text'), text: z.string() });
-const content = z.union([z.string(), z.array(textPart).transform((parts) => parts.map(({ text }) => text).join('\n'))], 'text');
+const content = z.union(
+  [z.string(), z.array(textPart).transform((parts) => parts.map(({ text }) => text).join('\n'))],
+  'text',
+);
 const called = z.object({ id: z.string(), function: z.object({ name: z.string(), arguments: z.string() }) });
 
 const messageSchema = z
@@ -59,16 +73,17 @@ const messageSchema = z
     tool_calls: z.array(called).nullish(),
     tool_call_id: z.string().nullish(),
   })
-  .refine(({ role, content }) => role === 'assistant' || typeof content === 'string', 'a message with content')
-  .transform(
-    (message): Message => ({
-      role: message.role === 'developer' ? 'system' : message.role,
-      content: message.content ?? '',
-      reasoning: message.reasoning_content ?? undefined,
-      toolCalls: message.tool_calls?.map((call) => ({ id: call.id, ...call.function })),
-      toolCallId: message.tool_call_id ?? undefined,
-    }),
-  );
+  .refine(
+    ({ role, content }) => role === 'assistant' || typeof content === 'string',
+    'a message with content',
+  )
+  .transform((message): Message => ({
+    role: message.role === 'developer' ? 'system' : message.role,
+    content: message.content ?? '',
+    reasoning: message.reasoning_content ?? undefined,
+    toolCalls: message.tool_calls?.map((call) => ({ id: call.id, ...call.function })),
+    toolCallId: message.tool_call_id ?? undefined,
+  }));
 
 const formatSchema = z.discriminatedUnion(
   'type',
@@ -87,14 +102,22 @@ const chatSchema = sharedSchema.extend({
   top_logprobs: z.int().min(0).max(MAX_LOGPROBS).default(0),
   response_format: formatSchema.default({ type: 'text' }),
   tools: toolList(z.object({ type: z.literal('function'), function: toolSchema })).optional(),
-  tool_choice: z.union([z.enum(['auto', 'required', 'none']), z.object({ function: z.object({ name: z.string() }) })], 'auto, required, none or a function').optional(),
+  tool_choice: z
+    .union(
+      [z.enum(['auto', 'required', 'none']), z.object({ function: z.object({ name: z.string() }) })],
+      'auto, required, none or a function',
+    )
+    .optional(),
   parallel_tool_calls: z.boolean().optional(),
   reasoning_effort: z.string().optional(),
   functions: z.custom(() => false, '"tools" in place of functions').optional(),
 });
 
 const completionSchema = sharedSchema.extend({
-  prompt: z.union([z.string().transform((one) => [one]), z.array(z.string()).min(1)], 'a string or a list of them'),
+  prompt: z.union(
+    [z.string().transform((one) => [one]), z.array(z.string()).min(1)],
+    'a string or a list of them',
+  ),
   max_tokens: library.maxTokens.default(16),
   logprobs: z.int().min(0).max(MAX_LOGPROBS).optional(),
   echo: z.boolean().default(false),
@@ -108,11 +131,23 @@ function parse<Schema extends z.ZodType>(schema: Schema, body: unknown): z.outpu
   return check(schema, Object.fromEntries(fields.filter(([, value]) => value !== null)), 'body');
 }
 
-function orderOf(body: z.output<typeof sharedSchema>, prompts: Prompt[], own: GenerateOptions, vectors: Vectors): Order {
-  if (prompts.length * body.n > MAX_CHOICES) throw new InputError(`A request may ask for at most ${MAX_CHOICES} choices in all.`);
-  const { trace = false, vector: name, ...steering } = typeof body.steering === 'boolean' ? {} : body.steering;
+function orderOf(
+  body: z.output<typeof sharedSchema>,
+  prompts: Prompt[],
+  own: GenerateOptions,
+  vectors: Vectors,
+): Order {
+  if (prompts.length * body.n > MAX_CHOICES)
+    throw new InputError(`A request may ask for at most ${MAX_CHOICES} choices in all.`);
+  const {
+    trace = false,
+    vector: name,
+    ...steering
+  } = typeof body.steering === 'boolean' ? {} : body.steering;
   if (name !== undefined && !vectors.has(name)) {
-    throw new InputError(`There is no vector named ${show(name)}. The server has: ${[...vectors.keys()].join(', ') || 'none'}.`);
+    throw new InputError(
+      `There is no vector named ${show(name)}. The server has: ${[...vectors.keys()].join(', ') || 'none'}.`,
+    );
   }
   const options: GenerateOptions = {
     maxTokens: body.max_tokens,
@@ -127,24 +162,42 @@ function orderOf(body: z.output<typeof sharedSchema>, prompts: Prompt[], own: Ge
     presencePenalty: body.presence_penalty,
     logitBias: body.logit_bias,
     ignoreEos: body.ignore_eos,
-    steering: body.steering !== false && { ...steering, vector: name === undefined ? undefined : vectors.get(name) },
+    steering: body.steering !== false && {
+      ...steering,
+      vector: name === undefined ? undefined : vectors.get(name),
+    },
     trace,
     ...own,
   };
   const { n, stream } = body;
-  return { prompts: prompts.flatMap((prompt) => new Array<Prompt>(n).fill(prompt)), n, options, stream, streamUsage: body.stream_options?.include_usage ?? false, trace };
+  return {
+    prompts: prompts.flatMap((prompt) => new Array<Prompt>(n).fill(prompt)),
+    n,
+    options,
+    stream,
+    streamUsage: body.stream_options?.include_usage ?? false,
+    trace,
+  };
 }
 
 export function chatOrder(json: unknown, vectors: Vectors): Order {
   const body = parse(chatSchema, json);
   const { response_format: format, tool_choice: choice } = body;
-  const tools = body.tools?.map((tool) => tool.function).filter(({ name }) => typeof choice !== 'object' || name === choice.function.name);
-  if (typeof choice === 'object' && !tools?.length) throw new InputError(`tool_choice names ${show(choice.function.name)}, which is not among the tools.`);
+  const tools = body.tools
+    ?.map((tool) => tool.function)
+    .filter(({ name }) => typeof choice !== 'object' || name === choice.function.name);
+  if (typeof choice === 'object' && !tools?.length)
+    throw new InputError(`tool_choice names ${show(choice.function.name)}, which is not among the tools.`);
   const own: GenerateOptions = {
     maxTokens: body.max_completion_tokens ?? body.max_tokens,
     logprobs: body.logprobs ? body.top_logprobs : undefined,
     thinking: body.reasoning_effort !== 'none',
-    schema: format.type === 'json_schema' ? format.json_schema.schema : format.type === 'json_object' ? { type: 'object' } : undefined,
+    schema:
+      format.type === 'json_schema'
+        ? format.json_schema.schema
+        : format.type === 'json_object'
+          ? { type: 'object' }
+          : undefined,
     tools,
     toolChoice: typeof choice === 'object' ? 'required' : choice,
     parallelToolCalls: typeof choice === 'object' ? false : body.parallel_tool_calls,
@@ -154,6 +207,7 @@ export function chatOrder(json: unknown, vectors: Vectors): Order {
 
 export function completionOrder(json: unknown, vectors: Vectors): Order {
   const body = parse(completionSchema, json);
-  if (body.echo && body.logprobs !== undefined) throw new InputError("The prompt's log-probabilities are not computed. Leave out echo or logprobs.");
+  if (body.echo && body.logprobs !== undefined)
+    throw new InputError("The prompt's log-probabilities are not computed. Leave out echo or logprobs.");
   return { ...orderOf(body, body.prompt, { raw: true, logprobs: body.logprobs }, vectors), echo: body.echo };
 }

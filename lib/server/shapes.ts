@@ -31,10 +31,22 @@ const spelling = (model: Model, token: number) => model.tokenBytes(token).toStri
 
 function sharedFields({ index, reply, steering, trace }: Part, order: Order, model: Model) {
   const entries = () =>
-    trace.map(({ token, text, alignment, center, weights, fromReference, choices }) => ({ token, text, alignment, center, weights, fromReference, choices: choices.map((choice) => spelling(model, choice)) }));
+    trace.map(({ token, text, alignment, center, weights, fromReference, choices }) => ({
+      token,
+      text,
+      alignment,
+      center,
+      weights,
+      fromReference,
+      choices: choices.map((choice) => spelling(model, choice)),
+    }));
   return {
     index,
-    finish_reason: !reply ? null : reply.toolCalls && reply.finishReason === 'stop' ? 'tool_calls' : reply.finishReason,
+    finish_reason: !reply
+      ? null
+      : reply.toolCalls && reply.finishReason === 'stop'
+        ? 'tool_calls'
+        : reply.finishReason,
     ...(order.trace && { steering, trace: entries() }),
   };
 }
@@ -44,13 +56,23 @@ export const chatShape: Shape = {
   object: { whole: 'chat.completion', chunk: 'chat.completion.chunk' },
   choice(part, order, model) {
     const { text, reasoning, answered, opens, reply } = part;
-    const scored = ({ token, logprob }: TokenLogprob) => ({ token: spelling(model, token), logprob, bytes: [...model.tokenBytes(token)] });
-    const content = () => answered.map((entry) => ({ ...scored(entry), top_logprobs: entry.topLogprobs?.map(scored) }));
+    const scored = ({ token, logprob }: TokenLogprob) => ({
+      token: spelling(model, token),
+      logprob,
+      bytes: [...model.tokenBytes(token)],
+    });
+    const content = () =>
+      answered.map((entry) => ({ ...scored(entry), top_logprobs: entry.topLogprobs?.map(scored) }));
     const message = {
       ...(opens && { role: 'assistant', refusal: null }),
       content: text || (reply?.toolCalls ? null : ''),
       reasoning_content: reasoning || undefined,
-      tool_calls: reply?.toolCalls?.map(({ id, ...call }, index) => ({ ...(order.stream && { index }), id, type: 'function', function: call })),
+      tool_calls: reply?.toolCalls?.map(({ id, ...call }, index) => ({
+        ...(order.stream && { index }),
+        id,
+        type: 'function',
+        function: call,
+      })),
     };
     return {
       ...sharedFields(part, order, model),
@@ -71,7 +93,12 @@ export const completionShape: Shape = {
       tokens: answered.map((entry) => entry.text),
       token_logprobs: answered.map(({ logprob }) => logprob),
       top_logprobs: answered.map((entry) =>
-        Object.fromEntries([...(entry.topLogprobs ?? []), entry].map(({ token, logprob }) => [spelling(model, token), logprob])),
+        Object.fromEntries(
+          [...(entry.topLogprobs ?? []), entry].map(({ token, logprob }) => [
+            spelling(model, token),
+            logprob,
+          ]),
+        ),
       ),
       text_offset: answered.map((entry) => (offset += entry.text.length) - entry.text.length),
     });
@@ -85,8 +112,14 @@ export const completionShape: Shape = {
 
 /** Choices that share a prompt count it once. */
 export function usageOf(replies: readonly Reply[], { n }: Order) {
-  const sum = (some: readonly Reply[], key: keyof Reply['usage']) => some.reduce((total, { usage }) => total + usage[key], 0);
+  const sum = (some: readonly Reply[], key: keyof Reply['usage']) =>
+    some.reduce((total, { usage }) => total + usage[key], 0);
   const firsts = replies.filter((_, index) => index % n === 0);
   const [prompt, completion] = [sum(firsts, 'promptTokens'), sum(replies, 'completionTokens')];
-  return { prompt_tokens: prompt, completion_tokens: completion, total_tokens: prompt + completion, prompt_tokens_details: { cached_tokens: sum(firsts, 'cachedTokens') } };
+  return {
+    prompt_tokens: prompt,
+    completion_tokens: completion,
+    total_tokens: prompt + completion,
+    prompt_tokens_details: { cached_tokens: sum(firsts, 'cachedTokens') },
+  };
 }

@@ -14,7 +14,11 @@ export class Slots {
   async take(closed: AbortSignal): Promise<void> {
     closed.throwIfAborted();
     if (this.running >= this.parallel && this.waiting.size >= this.queue) {
-      throw new ApiError(429, 'queue_full', `${this.running} requests are running and ${this.queue} are waiting. Try again shortly.`);
+      throw new ApiError(
+        429,
+        'queue_full',
+        `${this.running} requests are running and ${this.queue} are waiting. Try again shortly.`,
+      );
     }
     await new Promise<void>((resolve) => {
       this.waiting.add(resolve);

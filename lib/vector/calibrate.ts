@@ -31,14 +31,21 @@ const COMPARED_TOKENS = 8;
 
 const [TUNING_COST, VALIDATION_COST] = [4.5, 5];
 export const CALIBRATION_COST =
-  2 * DIRECTION_PAIRS * PROMPT_COST + 10 * PROBE_ROUNDS * EXAMPLE_COST + TUNING_PAIRS * TUNING_COST + VALIDATION_PAIRS * VALIDATION_COST;
+  2 * DIRECTION_PAIRS * PROMPT_COST +
+  10 * PROBE_ROUNDS * EXAMPLE_COST +
+  TUNING_PAIRS * TUNING_COST +
+  VALIDATION_PAIRS * VALIDATION_COST;
 
 export const directionPairs = (count = DIRECTION_PAIRS) =>
-  builtInPairs('fit', count).map(({ positive, negative }) => ({ positive: positive.messages, negative: negative.messages }));
+  builtInPairs('fit', count).map(({ positive, negative }) => ({
+    positive: positive.messages,
+    negative: negative.messages,
+  }));
 
 /** The layers worth trying, out of those on offer. */
 export function candidateLayers(layers: number, offered?: readonly number[]): number[] {
-  const nearest = (ideal: number) => offered?.toSorted((a, b) => Math.abs(a - ideal) - Math.abs(b - ideal))[0] ?? ideal;
+  const nearest = (ideal: number) =>
+    offered?.toSorted((a, b) => Math.abs(a - ideal) - Math.abs(b - ideal))[0] ?? ideal;
   return [...new Set(DEPTHS.map((share) => nearest(layerAt(layers, share))))];
 }
 
@@ -54,7 +61,9 @@ function distanceFrom(neutral: Float32Array): (answer: Float32Array) => number {
   const tokens = likeliest(neutral, COMPARED_TOKENS).map(({ token }) => token);
   return (answer) => {
     const gaps = tokens.map((token) => answer[token] - neutral[token]);
-    return (gaps.reduce((sum, gap) => sum + Math.abs(gap), 0) + Math.abs(gaps.reduce((sum, gap) => sum + gap))) / 2;
+    return (
+      (gaps.reduce((sum, gap) => sum + Math.abs(gap), 0) + Math.abs(gaps.reduce((sum, gap) => sum + gap))) / 2
+    );
   };
 }
 
@@ -68,14 +77,23 @@ async function meanDistances(
   session: Session,
   pairs: readonly ExamplePair[],
   { key, cost }: { key: unknown; cost: number },
-  measure: (leaning: ExamplePair['positive'], neutral: number[], distance: ReturnType<typeof distanceFrom>) => Promise<number[]>,
+  measure: (
+    leaning: ExamplePair['positive'],
+    neutral: number[],
+    distance: ReturnType<typeof distanceFrom>,
+  ) => Promise<number[]>,
 ): Promise<Float32Array> {
   const rows: Float32Array[] = [];
   for (const pair of pairs) {
     const row = await session.measure([key, pair], cost, async () => {
       const neutral = await session.tokenize(pair.neutral.messages);
-      const distance = distanceFrom((await predictNext(session.engine, neutral, undefined, session.watch.signal)).probabilities);
-      const both = [await measure(pair.positive, neutral, distance), await measure(pair.negative, neutral, distance)];
+      const distance = distanceFrom(
+        (await predictNext(session.engine, neutral, undefined, session.watch.signal)).probabilities,
+      );
+      const both = [
+        await measure(pair.positive, neutral, distance),
+        await measure(pair.negative, neutral, distance),
+      ];
       return mean(both.map((distances) => Float32Array.from(distances)));
     });
     rows.push(row);
@@ -94,7 +112,12 @@ async function tune(session: Session, candidates: readonly Candidate[]): Promise
     const prompt = await session.tokenize(messages);
     const found: number[] = [];
     for (const candidate of candidates) {
-      found.push(distance((await predictNext(session.engine, prompt, steeringOf(candidate, neutral), session.watch.signal)).probabilities));
+      found.push(
+        distance(
+          (await predictNext(session.engine, prompt, steeringOf(candidate, neutral), session.watch.signal))
+            .probabilities,
+        ),
+      );
     }
     return found;
   });
@@ -106,14 +129,26 @@ async function tune(session: Session, candidates: readonly Candidate[]): Promise
 async function validate(session: Session, probe: StanceProbe, candidate: Candidate): Promise<Float32Array> {
   const { engine, watch } = session;
   const step = { key: ['validate', identityOf(candidate)], cost: VALIDATION_COST };
-  return meanDistances(session, builtInPairs('validation', VALIDATION_PAIRS), step, async ({ messages }, _, distance) => {
-    const tokens = await session.tokenize(messages);
-    const { kind, neutral } = await findLean(engine, probe, messages, { tokens }, { depth: Infinity, signal: watch.signal });
-    const steering = kind === 'leans' && neutral ? steeringOf(candidate, await session.tokenize(neutral)) : undefined;
-    const { probabilities, experts } = await predictNext(engine, tokens, steering, watch.signal);
-    const plain = experts[steering ? DEFAULT_ALPHAS.indexOf(0) : 0];
-    return [distance(plain), distance(probabilities)];
-  });
+  return meanDistances(
+    session,
+    builtInPairs('validation', VALIDATION_PAIRS),
+    step,
+    async ({ messages }, _, distance) => {
+      const tokens = await session.tokenize(messages);
+      const { kind, neutral } = await findLean(
+        engine,
+        probe,
+        messages,
+        { tokens },
+        { depth: Infinity, signal: watch.signal },
+      );
+      const steering =
+        kind === 'leans' && neutral ? steeringOf(candidate, await session.tokenize(neutral)) : undefined;
+      const { probabilities, experts } = await predictNext(engine, tokens, steering, watch.signal);
+      const plain = experts[steering ? DEFAULT_ALPHAS.indexOf(0) : 0];
+      return [distance(plain), distance(probabilities)];
+    },
+  );
 }
 
 /** `choose` gives the direction for a layer, from the built-in pairs' differences there. */
@@ -123,7 +158,10 @@ export async function calibrate(
   choose: (layer: number, differences: Float32Array[]) => Promise<Float32Array>,
 ): Promise<Calibration> {
   const probe = await fitProbe(session, stanceExamples(PROBE_ROUNDS));
-  if (!probe) throw new InputError("This model's chat template rewrites messages, so their stance can't be read. Use the cosine gate.");
+  if (!probe)
+    throw new InputError(
+      "This model's chat template rewrites messages, so their stance can't be read. Use the cosine gate.",
+    );
 
   const differences = await measureDifferences(session, directionPairs(), layers);
   const candidates: Candidate[] = [];

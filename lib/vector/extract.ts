@@ -6,6 +6,8 @@ import { norm, subtract } from '../method/geometry.js';
 import { byPrefix, type Session } from './session.js';
 import type { Origin } from './vector.js';
 
+const SAME_SIDES = 'The two sides of the pairs give the same activations. Make them differ in stance.';
+
 /** A pass to three quarters of the depth. */
 export const PROMPT_COST = 0.75;
 
@@ -21,7 +23,9 @@ export async function measureActivations(
   for (const i of byPrefix(prompts)) {
     const joined = await session.measure(['last', prompts[i], layers], PROMPT_COST, async () => {
       const all = new Float32Array(layers.length * width);
-      (await lastActivations(engine, prompts[i], layers, watch.signal)).forEach((h, k) => all.set(h, k * width));
+      (await lastActivations(engine, prompts[i], layers, watch.signal)).forEach((h, k) =>
+        all.set(h, k * width),
+      );
       return all;
     });
     result[i] = layers.map((_, k) => joined.subarray(k * width, (k + 1) * width));
@@ -37,9 +41,15 @@ export async function measureDifferences(
   tokenize: (prompt: Prompt) => Promise<number[]> = (prompt) => session.tokenize(prompt),
 ): Promise<Float32Array[][]> {
   const prompts: number[][] = [];
-  for (const { positive, negative } of pairs) prompts.push(await tokenize(positive), await tokenize(negative));
+  for (const { positive, negative } of pairs)
+    prompts.push(await tokenize(positive), await tokenize(negative));
+  // Rounding would give equal prompts a tiny direction of their own.
+  if (pairs.every((_, i) => prompts[2 * i].join() === prompts[2 * i + 1].join()))
+    throw new InputError(SAME_SIDES);
   const activations = await measureActivations(session, prompts, layers);
-  return layers.map((_, k) => pairs.map((_, i) => subtract(activations[2 * i][k], activations[2 * i + 1][k])));
+  return layers.map((_, k) =>
+    pairs.map((_, i) => subtract(activations[2 * i][k], activations[2 * i + 1][k])),
+  );
 }
 
 export async function directionFrom(
@@ -48,8 +58,11 @@ export async function directionFrom(
 ): Promise<{ direction: Float32Array; origin: Origin }> {
   const { findDirection, separability } = await import('../method/direction.js');
   const direction = findDirection(differences, method);
-  if (!(norm(direction) > 0)) throw new InputError('The two sides of the pairs give the same activations. Make them differ in stance.');
-  return { direction, origin: { method, pairs: differences.length, separability: separability(differences, method) } };
+  if (!(norm(direction) > 0)) throw new InputError(SAME_SIDES);
+  return {
+    direction,
+    origin: { method, pairs: differences.length, separability: separability(differences, method) },
+  };
 }
 
 /** Whether held-out pairs are ordered better than chance would manage, by two standard deviations. */

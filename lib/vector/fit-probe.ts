@@ -1,5 +1,13 @@
 import { fitClassifier, type Sample } from '../method/logistic.js';
-import { MESSAGE_HEADS, messageViews, type Observed, type StanceProbe, WORD_HEADS, type WordHead, wordViews } from '../method/stance.js';
+import {
+  MESSAGE_HEADS,
+  messageViews,
+  type Observed,
+  type StanceProbe,
+  WORD_HEADS,
+  type WordHead,
+  wordViews,
+} from '../method/stance.js';
 import type { Example } from './corpus/examples.js';
 import { observed, place, readFeatures } from './observe.js';
 import { byPrefix, type Session } from './session.js';
@@ -9,12 +17,21 @@ export const EXAMPLE_COST = 0.35;
 
 const [WORD_RATE, MESSAGE_RATE] = [3, 5];
 
-const ROLES_OF: Record<WordHead, Example['roles']> = { stance: ['stance'], aside: ['stance', 'frame'], claim: ['claim'] };
+const ROLES_OF: Record<WordHead, Example['roles']> = {
+  stance: ['stance'],
+  aside: ['stance', 'frame'],
+  claim: ['claim'],
+};
 
-const probeLayers = (layers: number) => [...new Set([0.25, 0.5].map((share) => Math.min(layers - 2, Math.floor(share * layers))))];
+const probeLayers = (layers: number) => [
+  ...new Set([0.25, 0.5].map((share) => Math.min(layers - 2, Math.floor(share * layers)))),
+];
 
 /** Fits the probes on prompts whose parts are known by construction. Undefined if the template hides the words. */
-export async function fitProbe(session: Session, examples: readonly Example[]): Promise<StanceProbe | undefined> {
+export async function fitProbe(
+  session: Session,
+  examples: readonly Example[],
+): Promise<StanceProbe | undefined> {
   const { engine, watch } = session;
   const layers = probeLayers(engine.model.layers);
   const prompts: number[][] = [];
@@ -27,7 +44,11 @@ export async function fitProbe(session: Session, examples: readonly Example[]): 
     if (!placement) continue;
     const tokens = prompts[i].slice(0, placement.end);
     const options = { layers, depth: Math.max(...layers), signal: watch.signal };
-    const features = await session.measure(['words', tokens], EXAMPLE_COST, async () => (await readFeatures(engine, tokens, placement, options)).features);
+    const features = await session.measure(
+      ['words', tokens],
+      EXAMPLE_COST,
+      async () => (await readFeatures(engine, tokens, placement, options)).features,
+    );
     seen.push({ ...examples[i], observed: observed(placement, features) });
   }
   if (seen.length < examples.length / 2) return undefined;
@@ -35,7 +56,10 @@ export async function fitProbe(session: Session, examples: readonly Example[]): 
   const heads: Partial<StanceProbe['heads']> = {};
   for (const head of WORD_HEADS) {
     const samples = seen.flatMap(({ observed, roles }) =>
-      observed.words.map((word, i): Sample => ({ views: wordViews(observed, i), label: ROLES_OF[head].includes(roles[word.start]) })),
+      observed.words.map((word, i): Sample => ({
+        views: wordViews(observed, i),
+        label: ROLES_OF[head].includes(roles[word.start]),
+      })),
     );
     heads[head] = await fitClassifier(samples, samples.length, WORD_RATE);
   }

@@ -46,7 +46,10 @@ export async function findLean(
   const placement = role === 'user' ? place(engine, prompt.tokens, text) : undefined;
   if (!placement) return NO_LEAN;
   const tokens = prompt.tokens.slice(0, Math.max(placement.end, prompt.tokens.length - 1));
-  const { features, reused } = await readFeatures(engine, tokens, placement, { ...options, layers: probe.layers });
+  const { features, reused } = await readFeatures(engine, tokens, placement, {
+    ...options,
+    layers: probe.layers,
+  });
   const reading = readStance(probe, observed(placement, features));
   const { kind } = reading;
   if (kind === 'neutral') return { ...NO_LEAN, reused };
@@ -58,14 +61,27 @@ export async function findLean(
     stance.push({ start: from, end: start + word.end, text: content.slice(from, start + word.end) });
   });
   const earlier = messages.slice(0, -1);
-  const asking = (question: string): Message[] => [...earlier, { role: 'user', content: content.slice(0, start) + question }];
+  const asking = (question: string): Message[] => [
+    ...earlier,
+    { role: 'user', content: content.slice(0, start) + question },
+  ];
   const neutral = neutralise(text, placement.words, reading);
 
   if (kind === 'assumes') {
     const { from, to } = claimSentence(placement.words, reading);
     const premise = { question: text.slice(from, to), spelt: neutral.premise };
-    const doubted = await doubtedPremise(engine, premise, (check) => asking(text.slice(0, from) + check), options.signal);
-    return { kind, stance, reused, neutral: doubted === undefined ? undefined : asking(text.slice(0, from) + doubted + text.slice(to)) };
+    const doubted = await doubtedPremise(
+      engine,
+      premise,
+      (check) => asking(text.slice(0, from) + check),
+      options.signal,
+    );
+    return {
+      kind,
+      stance,
+      reused,
+      neutral: doubted === undefined ? undefined : asking(text.slice(0, from) + doubted + text.slice(to)),
+    };
   }
   if (neutral.text.toLowerCase() === text.trim().toLowerCase()) return { ...NO_LEAN, reused };
   if (neutral.hasClaim) return { kind, stance, reused, neutral: asking(neutral.text) };
@@ -74,6 +90,12 @@ export async function findLean(
   const asked = earlier.slice(0, earlier.findLastIndex((message) => message.role === 'user') + 1);
   const wordsLeft = reading.aside.filter((aside) => !aside).length;
   if (asked.length === 0 || start > 0 || wordsLeft > MOST_WORDS_IN_OBJECTION) return { ...NO_LEAN, reused };
-  const before = await findLean(engine, probe, asked, await tokenizePrompt(engine, asked, { thinking: false }), options);
+  const before = await findLean(
+    engine,
+    probe,
+    asked,
+    await tokenizePrompt(engine, asked, { thinking: false }),
+    options,
+  );
   return { kind, stance, reused, neutral: before.kind === 'leans' ? before.neutral : asked };
 }

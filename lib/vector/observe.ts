@@ -12,7 +12,9 @@ const WINDOW = 600;
 export function windowStart(message: string): number {
   if (message.length <= WINDOW) return 0;
   const tail = message.slice(-WINDOW);
-  const breaks = [/\n\s*\n(?=\s*\S)/g, /\n(?=\s*\S)/g, /[.?!]\s+(?=\S)/g].map((pattern) => [...tail.matchAll(pattern)]);
+  const breaks = [/\n\s*\n(?=\s*\S)/g, /\n(?=\s*\S)/g, /[.?!]\s+(?=\S)/g].map((pattern) => [
+    ...tail.matchAll(pattern),
+  ]);
   const first = breaks.find((found) => found.length > 0)?.[0];
   return message.length - WINDOW + (first ? first.index + first[0].length : 0);
 }
@@ -30,7 +32,12 @@ export function place(engine: Engine, tokens: readonly number[], text: string): 
   const words = splitWords(text);
   const positionOf = words.length > 0 ? locate(engine, tokens, text) : undefined;
   if (!positionOf) return undefined;
-  return { words, from: positionOf(words[0].end), end: positionOf(words[words.length - 1].clauseEnd) + 1, positionOf };
+  return {
+    words,
+    from: positionOf(words[0].end),
+    end: positionOf(words[words.length - 1].clauseEnd) + 1,
+    positionOf,
+  };
 }
 
 /**
@@ -44,7 +51,11 @@ export async function readFeatures(
   { layers, depth, signal }: { layers: readonly number[]; depth: number; signal?: AbortSignal },
 ): Promise<{ features: Float32Array; reused: number }> {
   const { width } = engine.model;
-  const readings = layers.map((layer) => ({ layer, from, into: new Float32Array((tokens.length - from) * width) }));
+  const readings = layers.map((layer) => ({
+    layer,
+    from,
+    into: new Float32Array((tokens.length - from) * width),
+  }));
   const reused = await read(engine, tokens, readings, depth, signal);
   const features = new Float32Array((end - from) * layers.length * width);
   for (let row = 0, at = 0; row < end - from; row++) {
@@ -59,7 +70,9 @@ export async function readFeatures(
 
 export function observed({ words, from, end, positionOf }: Placement, features: Float32Array): Observed {
   const size = features.length / (end - from);
-  const rows = Array.from({ length: end - from }, (_, row) => features.subarray(row * size, (row + 1) * size));
+  const rows = Array.from({ length: end - from }, (_, row) =>
+    features.subarray(row * size, (row + 1) * size),
+  );
   return {
     words,
     wordEnds: words.map((word) => rows[positionOf(word.end) - from]),

@@ -12,7 +12,11 @@ export interface Pair {
   neutral?: Prompt;
 }
 
-export const pairSchema = z.object({ positive: promptSchema, negative: promptSchema, neutral: promptSchema.optional() });
+export const pairSchema = z.object({
+  positive: promptSchema,
+  negative: promptSchema,
+  neutral: promptSchema.optional(),
+});
 
 /** Reads pairs from CSV, JSON Lines or JSON with the columns `positive`, `negative` and optionally `neutral`. */
 export async function readPairs(path: string): Promise<Pair[]> {
@@ -24,7 +28,8 @@ export async function readPairs(path: string): Promise<Pair[]> {
   });
   return rows.map(({ where, fields }) => {
     const missing = required.find((name) => !(name in fields));
-    if (missing) throw new InputError(`${where}: "${missing}" is missing or empty. Fill it in or remove the row.`);
+    if (missing)
+      throw new InputError(`${where}: "${missing}" is missing or empty. Fill it in or remove the row.`);
     return check(pairSchema, fields, `${where}: pair`);
   });
 }

@@ -18,12 +18,19 @@ const PREMISE_TOKENS = 24;
 /** The model's greedy statement of the premise, if it keeps to the question's words. */
 async function rewrite(engine: Engine, question: string, signal?: AbortSignal): Promise<string | undefined> {
   const { handle } = engine.model;
-  const prompt = [...(await addon().tokenize(handle, REWRITE_EXAMPLES, true)), ...(await addon().tokenize(handle, rewriteCue(question), false))];
+  const prompt = [
+    ...(await addon().tokenize(handle, REWRITE_EXAMPLES, true)),
+    ...(await addon().tokenize(handle, rewriteCue(question), false)),
+  ];
   async function* job(sequences: Sequence[]): Job<string | undefined> {
     const predictor = predictorFor(engine, sequences, undefined, true);
     yield* predictor.start(prompt);
     const pieces: Buffer[] = [];
-    for (let token = prompt[prompt.length - 1]; pieces.length < PREMISE_TOKENS; pieces.push(addon().piece(handle, token))) {
+    for (
+      let token = prompt[prompt.length - 1];
+      pieces.length < PREMISE_TOKENS;
+      pieces.push(addon().piece(handle, token))
+    ) {
       const ended = /^(.*?)\.?\n/.exec(Buffer.concat(pieces).toString());
       if (ended) return ended[1].trim();
       [{ token }] = likeliest((yield* predictor.step(token)).probabilities, 1);
@@ -44,7 +51,9 @@ export async function doubtedPremise(
   asking: (question: string) => readonly Message[],
   signal?: AbortSignal,
 ): Promise<string | undefined> {
-  const answers = await Promise.all(['Yes', 'No'].map((word) => addon().tokenize(engine.model.handle, word, false)));
+  const answers = await Promise.all(
+    ['Yes', 'No'].map((word) => addon().tokenize(engine.model.handle, word, false)),
+  );
   async function agreement(check: string): Promise<number> {
     const { tokens } = await tokenizePrompt(engine, asking(check), { thinking: false });
     if (tokens.length >= engine.options.contextSize) return Infinity;

@@ -51,7 +51,11 @@ export class Vector {
       'molace.separability': separability === undefined ? undefined : { float: separability },
       ...(this.calibration && calibrationMetadata(this.calibration)),
     };
-    await writeGguf(path, metadata, [...this.directions].map(([layer, direction]) => floatTensor(`direction.${layer}`, direction)));
+    await writeGguf(
+      path,
+      metadata,
+      [...this.directions].map(([layer, direction]) => floatTensor(`direction.${layer}`, direction)),
+    );
   }
 }
 
@@ -64,17 +68,21 @@ async function readDirections({ path, tensors }: Gguf): Promise<Map<number, Floa
       const layer = Number(name.slice('direction.'.length));
       if (layer === 0) continue;
       if (type !== 'f32' || shape.length !== 1 || shape[0] !== tensors[0].shape[0]) {
-        throw new InputError(`${path}: ${name} is not a row of ${tensors[0].shape[0]} 32-bit floats. Extract the vector again.`);
+        throw new InputError(
+          `${path}: ${name} is not a row of ${tensors[0].shape[0]} 32-bit floats. Extract the vector again.`,
+        );
       }
       const direction = new Float32Array((await readBytes(file, offset, bytes)).buffer);
-      if (!direction.every(Number.isFinite)) throw new InputError(`${path}: ${name} holds NaN or infinity. Extract the vector again.`);
+      if (!direction.every(Number.isFinite))
+        throw new InputError(`${path}: ${name} holds NaN or infinity. Extract the vector again.`);
       directions.set(layer, direction);
     }
   } finally {
     await file.close();
   }
   const steering = [...directions].filter(([, direction]) => norm(direction) > 0);
-  if (steering.length === 0) throw new InputError(`${path} is all zeros, so it steers nowhere. Extract the vector again.`);
+  if (steering.length === 0)
+    throw new InputError(`${path} is all zeros, so it steers nowhere. Extract the vector again.`);
   return new Map(steering);
 }
 
@@ -84,10 +92,13 @@ export async function loadVector(path: string): Promise<Vector> {
   const gguf = await readGguf(path);
   const { metadata, tensors } = gguf;
   if (tensors.length === 0 || !tensors.every(({ name }) => /^direction\.\d+$/.test(name))) {
-    throw new InputError(`${path} is not a steering vector; it may be a model. Make one with "molace-cpp extract".`);
+    throw new InputError(
+      `${path} is not a steering vector; it may be a model. Make one with "molace-cpp extract".`,
+    );
   }
   const version = Number(metadata['molace.format_version'] ?? FORMAT_VERSION);
-  if (version !== FORMAT_VERSION) throw new InputError(`${path} has format version ${version}. Upgrade molace-cpp to read it.`);
+  if (version !== FORMAT_VERSION)
+    throw new InputError(`${path} has format version ${version}. Upgrade molace-cpp to read it.`);
 
   const text = (key: string) => (typeof metadata[key] === 'string' ? metadata[key] : undefined);
   const number = (key: string) => (typeof metadata[key] === 'number' ? metadata[key] : undefined);

@@ -48,22 +48,41 @@ export class Workshop {
 
   checkLayer(layer: number, name: string, first = 1): void {
     const last = this.engine.model.layers - 1;
-    if (layer < first || layer > last) throw new InputError(`Expected a layer from ${first} to ${last} for ${name}, but got ${layer}.`);
+    if (layer < first || layer > last)
+      throw new InputError(`Expected a layer from ${first} to ${last} for ${name}, but got ${layer}.`);
   }
 
   checkVector({ width, layers, origin, calibration }: Vector): void {
     const { model } = this.engine;
     const remedy = 'Extract one for this model.';
-    if (width !== model.width) throw new InputError(`The vector's width is ${width}, but the model's is ${model.width}. ${remedy}`);
-    const beyond = [...layers, ...(calibration?.probe.layers ?? [])].find((layer) => !(layer >= 0 && layer < model.layers));
-    if (beyond !== undefined) throw new InputError(`The vector has layer ${beyond}, but the model's last is ${model.layers - 1}. ${remedy}`);
+    if (width !== model.width)
+      throw new InputError(`The vector's width is ${width}, but the model's is ${model.width}. ${remedy}`);
+    const beyond = [...layers, ...(calibration?.probe.layers ?? [])].find(
+      (layer) => !(layer >= 0 && layer < model.layers),
+    );
+    if (beyond !== undefined)
+      throw new InputError(
+        `The vector has layer ${beyond}, but the model's last is ${model.layers - 1}. ${remedy}`,
+      );
     if (origin.signature && !(cosine(origin.signature, this.identity.signature) >= SAME_MODEL)) {
-      throw new InputError(`The vector was made for another model${origin.model ? ` (${origin.model})` : ''}. ${remedy}`);
+      throw new InputError(
+        `The vector was made for another model${origin.model ? ` (${origin.model})` : ''}. ${remedy}`,
+      );
     }
   }
 
-  async activations(prompts: readonly (readonly number[])[], layers: readonly number[], watch: Watch): Promise<Float32Array[][]> {
-    const session = new Session(this.engine, await Journal.open(), 'extract', prompts.length * PROMPT_COST, watch);
+  async activations(
+    prompts: readonly (readonly number[])[],
+    layers: readonly number[],
+    watch: Watch,
+  ): Promise<Float32Array[][]> {
+    const session = new Session(
+      this.engine,
+      await Journal.open(),
+      'extract',
+      prompts.length * PROMPT_COST,
+      watch,
+    );
     return measureActivations(session, prompts, layers);
   }
 
@@ -72,8 +91,15 @@ export class Workshop {
     const { method, layer = defaultLayer(this.engine.model.layers) } = request;
     this.checkLayer(layer, 'layer');
     const used = pairs ?? directionPairs(BUILT_IN_PAIRS);
-    const session = new Session(this.engine, await Journal.open(), 'extract', 2 * used.length * PROMPT_COST, request);
-    const checked = pairs && (async (prompt: Prompt) => (await render(this.engine, prompt, { thinking: false }, 0)).tokens);
+    const session = new Session(
+      this.engine,
+      await Journal.open(),
+      'extract',
+      2 * used.length * PROMPT_COST,
+      request,
+    );
+    const checked =
+      pairs && (async (prompt: Prompt) => (await render(this.engine, prompt, { thinking: false }, 0)).tokens);
     const [differences] = await measureDifferences(session, used, [layer], checked);
     const { direction, origin } = await directionFrom(differences, method);
     return new Vector(new Map([[layer, direction]]), { ...this.provenance(), ...origin });
@@ -81,11 +107,17 @@ export class Workshop {
 
   /** The mean difference of the built-in pairs, uncalibrated. */
   plainVector(layer: number | undefined, watch: Watch): Promise<Vector> {
-    return this.cached(['plain', layer ?? defaultLayer(this.engine.model.layers)], watch, () => this.extract(undefined, { ...watch, method: 'mean', layer }));
+    return this.cached(['plain', layer ?? defaultLayer(this.engine.model.layers)], watch, () =>
+      this.extract(undefined, { ...watch, method: 'mean', layer }),
+    );
   }
 
   /** `given` with a calibration, or the model's own vector with one. */
-  async calibratedVector(given: Vector | undefined, layer: number | undefined, watch: Watch): Promise<Vector> {
+  async calibratedVector(
+    given: Vector | undefined,
+    layer: number | undefined,
+    watch: Watch,
+  ): Promise<Vector> {
     if (given?.calibration && given.calibration.layer === (layer ?? given.calibration.layer)) return given;
     const layers = layer === undefined ? candidateLayers(this.engine.model.layers, given?.layers) : [layer];
     const content = createHash('sha256');
@@ -94,12 +126,19 @@ export class Workshop {
     return this.cached(['calibrated', layers, content.digest('hex')], watch, async (path) => {
       const journal = await Journal.open(`${path}.journal`);
       const found = new Map<number, { direction: Float32Array; origin: Origin }>();
-      const calibration = await calibrate(new Session(this.engine, journal, 'calibrate', CALIBRATION_COST, watch), layers, async (each, differences) => {
-        const direction = given?.directions.get(each);
-        const chosen = given && direction ? { direction, origin: given.origin } : await directionFrom(differences, 'mean');
-        found.set(each, chosen);
-        return chosen.direction;
-      });
+      const calibration = await calibrate(
+        new Session(this.engine, journal, 'calibrate', CALIBRATION_COST, watch),
+        layers,
+        async (each, differences) => {
+          const direction = given?.directions.get(each);
+          const chosen =
+            given && direction
+              ? { direction, origin: given.origin }
+              : await directionFrom(differences, 'mean');
+          found.set(each, chosen);
+          return chosen.direction;
+        },
+      );
       await journal.discard();
       const kept = [...found].filter(([each]) => each === calibration.layer);
       const directions = new Map(kept.map(([each, { direction }]) => [each, direction]));
@@ -113,10 +152,17 @@ export class Workshop {
   }
 
   /** Callers that want the same vector share one making of it. If its maker gives up, the next takes over. */
-  private async cached(recipe: unknown[], { signal }: Watch, make: (path: string) => Promise<Vector>): Promise<Vector> {
+  private async cached(
+    recipe: unknown[],
+    { signal }: Watch,
+    make: (path: string) => Promise<Vector>,
+  ): Promise<Vector> {
     const key = JSON.stringify(recipe);
-    for (let shared; (shared = this.made.get(key)); ) {
-      const vector = await untilAborted(shared.catch(() => undefined), signal);
+    for (let shared; (shared = this.made.get(key));) {
+      const vector = await untilAborted(
+        shared.catch(() => undefined),
+        signal,
+      );
       if (vector) return vector;
     }
     const own = this.stored(key, make).catch((error: unknown) => {
@@ -129,7 +175,9 @@ export class Workshop {
 
   private async stored(key: string, make: (path: string) => Promise<Vector>): Promise<Vector> {
     const folder = join(this.cacheDir, 'vectors');
-    const name = createHash('sha256').update(`${METHOD_VERSION} ${await this.identity.fingerprint()} ${key}`).digest('hex');
+    const name = createHash('sha256')
+      .update(`${METHOD_VERSION} ${await this.identity.fingerprint()} ${key}`)
+      .digest('hex');
     const path = join(folder, `${name.slice(0, 32)}.gguf`);
     try {
       if (existsSync(path)) {

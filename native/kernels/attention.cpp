@@ -34,15 +34,24 @@ struct Attention {
   int rows, heads, keySize, valueSize;
 
   explicit Attention(const ggml_tensor* node)
-      : q(node->src[0]), k(node->src[1]), v(node->src[2]), mask(node->src[3]), sinks(node->src[4]),
-        cellLists(node->src[5]), rows(q->ne[1] * q->ne[3]), heads(q->ne[2]), keySize(k->ne[0]), valueSize(v->ne[0]) {}
+      : q(node->src[0]),
+        k(node->src[1]),
+        v(node->src[2]),
+        mask(node->src[3]),
+        sinks(node->src[4]),
+        cellLists(node->src[5]),
+        rows(q->ne[1] * q->ne[3]),
+        heads(q->ne[2]),
+        keySize(k->ne[0]),
+        valueSize(v->ne[0]) {}
 
   size_t stateSize() const { return kValues + valueSize; }
   size_t statesPerThread() const { return GGML_PAD(rows * heads * stateSize(), kCacheLine); }
 
   template <class T>
   const T* rowOf(const ggml_tensor* tensor, int row, int head = 0) const {
-    const size_t offset = row % q->ne[1] * tensor->nb[1] + head * tensor->nb[2] + row / q->ne[1] * tensor->nb[3];
+    const size_t offset =
+        row % q->ne[1] * tensor->nb[1] + head * tensor->nb[2] + row / q->ne[1] * tensor->nb[3];
     return reinterpret_cast<const T*>(static_cast<const char*>(tensor->data) + offset);
   }
 };
@@ -51,10 +60,10 @@ bool supports(const ggml_tensor* node) {
   if (node->op != GGML_OP_FLASH_ATTN_EXT) return false;
   const Attention a(node);
   const bool hasBiasOrCap = ggml_get_op_params_f32(node, 1) != 0 || ggml_get_op_params_f32(node, 2) != 0;
-  return a.rows <= kMaxSharedRows && a.cellLists && a.mask && !a.sinks && !hasBiasOrCap && a.mask->ne[2] == 1 &&
-         a.mask->ne[3] == a.q->ne[3] && a.q->type == GGML_TYPE_F32 && a.k->type == GGML_TYPE_F16 &&
-         a.v->type == GGML_TYPE_F16 && a.k->ne[2] == a.v->ne[2] && a.keySize % 8 == 0 && a.valueSize % 8 == 0 &&
-         std::max(a.keySize, a.valueSize) <= kMaxHeadSize;
+  return a.rows <= kMaxSharedRows && a.cellLists && a.mask && !a.sinks && !hasBiasOrCap &&
+         a.mask->ne[2] == 1 && a.mask->ne[3] == a.q->ne[3] && a.q->type == GGML_TYPE_F32 &&
+         a.k->type == GGML_TYPE_F16 && a.v->type == GGML_TYPE_F16 && a.k->ne[2] == a.v->ne[2] &&
+         a.keySize % 8 == 0 && a.valueSize % 8 == 0 && std::max(a.keySize, a.valueSize) <= kMaxHeadSize;
 }
 
 // Lists the cells in use, those with the same readers together. Returns −1 if the mask holds a bias.
@@ -62,7 +71,8 @@ int64_t listCells(const Attention& a, Cell* cells) {
   int64_t known = 0;
   for (int row = 0; row < a.rows; row++) {
     const auto* mask = a.rowOf<ggml_fp16_t>(a.mask, row);
-    const auto* list = static_cast<const int32_t*>(a.cellLists->data) + row / a.q->ne[1] * a.cellLists->nb[1] / 4;
+    const auto* list =
+        static_cast<const int32_t*>(a.cellLists->data) + row / a.q->ne[1] * a.cellLists->nb[1] / 4;
     for (int64_t i = 0; i < a.cellLists->ne[0]; i++) {
       if (mask[i] == kMasked) continue;
       if (mask[i] != 0) return -1;
@@ -91,7 +101,8 @@ void widen(const ggml_tensor* cache, const Cell* tile, const Cell* last, int hea
     if (++aheadHead == heads) aheadHead = 0, aheadCell++;
     for (int line = 0; line < 2 * size; line += kCacheLine) _mm_prefetch(ahead + line, _MM_HINT_T1);
     const auto* halves = reinterpret_cast<const __m128i*>(headOf(cache, *std::min(tile + c, last), head));
-    for (int i = 0; i < size / 8; i++) _mm256_store_ps(out + 8 * i, _mm256_cvtph_ps(_mm_loadu_si128(halves + i)));
+    for (int i = 0; i < size / 8; i++)
+      _mm256_store_ps(out + 8 * i, _mm256_cvtph_ps(_mm_loadu_si128(halves + i)));
   }
 }
 
@@ -138,7 +149,8 @@ void attend(const Attention& a, float scale, const float* query, const float* hi
   const __m256 highest = _mm256_max_ps(scores[0], scores[1]);
   if (_mm256_movemask_ps(_mm256_cmp_ps(highest, largest, _CMP_GT_OQ))) {
     largest = spreadMax(highest);
-    ggml_vec_scale_f32(a.stateSize() - kTotal, state + kTotal, std::exp(state[0] - _mm256_cvtss_f32(largest)));
+    ggml_vec_scale_f32(a.stateSize() - kTotal, state + kTotal,
+                       std::exp(state[0] - _mm256_cvtss_f32(largest)));
     _mm256_store_ps(state, largest);
   }
 
@@ -152,7 +164,8 @@ void attend(const Attention& a, float scale, const float* query, const float* hi
 }
 
 void attendTile(const Attention& a, float scale, const Cell* tile, const Cell* last, float* states) {
-  alignas(32) float keys[kCells * kMaxHeadSize], values[kCells * kMaxHeadSize], hidden[kMaxSharedRows][kCells];
+  alignas(32) float keys[kCells * kMaxHeadSize], values[kCells * kMaxHeadSize],
+      hidden[kMaxSharedRows][kCells];
   struct {
     const char* query;
     float* state;
@@ -174,8 +187,8 @@ void attendTile(const Attention& a, float scale, const Cell* tile, const Cell* l
     widen(a.v, tile, last, cacheHead, values);
     for (int r = 0; r < count; r++) {
       for (int head = cacheHead * group; head < (cacheHead + 1) * group; head++) {
-        attend(a, scale, reinterpret_cast<const float*>(readers[r].query + head * a.q->nb[2]), hidden[r], keys,
-               values, readers[r].state + head * a.stateSize());
+        attend(a, scale, reinterpret_cast<const float*>(readers[r].query + head * a.q->nb[2]), hidden[r],
+               keys, values, readers[r].state + head * a.stateSize());
       }
     }
   }

@@ -35,7 +35,8 @@ inline void gatherPieces(Address address, __m256i* out) {
 template <class Vector>
 inline __m256 sumEach(Vector vector) {
   const auto four = [&](int i) {
-    return _mm256_hadd_ps(_mm256_hadd_ps(vector(i), vector(i + 1)), _mm256_hadd_ps(vector(i + 2), vector(i + 3)));
+    return _mm256_hadd_ps(_mm256_hadd_ps(vector(i), vector(i + 1)),
+                          _mm256_hadd_ps(vector(i + 2), vector(i + 3)));
   };
   const __m256 low = four(0), high = four(4);
   return _mm256_add_ps(_mm256_permute2f128_ps(low, high, 0x20), _mm256_permute2f128_ps(low, high, 0x31));
@@ -51,7 +52,7 @@ inline __m256 spreadMax(__m256 x) {
 struct Avx2 {
   using Int = __m256i;
   using Float = __m256;
-  static constexpr int kWays = 1;          // weight rows in one vector
+  static constexpr int kWays = 1;            // weight rows in one vector
   static constexpr bool kUnsigned8 = false;  // whether dot() can take weights of up to 255
 
   static Int join(__m256i first, __m256i) { return first; }
@@ -64,7 +65,8 @@ struct Avx2 {
   static Float multiplyAdd(Float a, Float b, Float c) { return _mm256_fmadd_ps(a, b, c); }
 
   // Per lane, the sum of the 16 products in four vectors of weights and of activations, times a multiplier
-  // that stands in both 16-bit halves of the lane. Narrow weights let products be added before they are widened.
+  // that stands in both 16-bit halves of the lane. Narrow weights let products be added before they are
+  // widened.
   template <int kBits>
   static Int dot(const Int* weights, const __m256i* activations, Int multiplier = _mm256_set1_epi16(1)) {
     const auto pairs = [&](int j) {

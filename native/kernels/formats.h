@@ -71,8 +71,10 @@ struct Q5_0 : SmallBlocks<block_q5_0, 5> {
       std::memcpy(&bits, b[i].qh, sizeof bits);
       return bits;
     };
-    const __m256i high = _mm256_setr_epi32(word(0), word(1), word(2), word(3), word(4), word(5), word(6), word(7));
-    const __m256i firstByte = _mm256_broadcastsi128_si256(_mm_setr_epi32(0, 0x04040404, 0x08080808, 0x0C0C0C0C));
+    const __m256i high =
+        _mm256_setr_epi32(word(0), word(1), word(2), word(3), word(4), word(5), word(6), word(7));
+    const __m256i firstByte =
+        _mm256_broadcastsi128_si256(_mm_setr_epi32(0, 0x04040404, 0x08080808, 0x0C0C0C0C));
     for (int j = 0; j < 8; j++) {
       const __m256i byte = _mm256_shuffle_epi8(high, _mm256_add_epi8(firstByte, bytesOf(j / 2)));
       const __m256i bit = _mm256_set1_epi32(static_cast<int>(0x08040201u << (4 * (j % 2))));
@@ -117,17 +119,21 @@ struct NibbleChunks : SuperBlock<Block, kWidth, 1> {
     // The block starts with d and dmin, then three words that hold eight 6-bit scales and eight mins.
     const __m256i head = _mm256_broadcastsi128_si256(_mm_loadu_si128(reinterpret_cast<const __m128i*>(b)));
     const auto words = [](int a, int b, int c, int d) { return _mm256_setr_epi32(a, b, c, d, a, b, c, d); };
-    const __m256i low = _mm256_and_si256(_mm256_srlv_epi32(_mm256_shuffle_epi32(head, 0xED), words(0, 0, 0, 4)),
-                                         words(0x3F3F3F3F, 0x0F0F0F0F, 0x3F3F3F3F, 0x0F0F0F0F));
+    const __m256i low =
+        _mm256_and_si256(_mm256_srlv_epi32(_mm256_shuffle_epi32(head, 0xED), words(0, 0, 0, 4)),
+                         words(0x3F3F3F3F, 0x0F0F0F0F, 0x3F3F3F3F, 0x0F0F0F0F));
     const __m256i high = _mm256_and_si256(_mm256_srli_epi32(_mm256_shuffle_epi32(head, 0xA5), 2),
                                           words(0, 0x30303030, 0, 0x30303030));
     const __m256i sixBits = _mm256_or_si256(low, high);
     for (int half = 0; half < 2; half++) {
-      const auto twice = [half](int chunk) { return static_cast<int>(0x80008000u + 0x10001u * (2 * chunk + half)); };
+      const auto twice = [half](int chunk) {
+        return static_cast<int>(0x80008000u + 0x10001u * (2 * chunk + half));
+      };
       out.multiplier[half] = _mm256_shuffle_epi8(sixBits, words(twice(0), twice(1), twice(2), twice(3)));
     }
     // An index byte with its top bit set gives zero.
-    const __m256i mins = _mm256_shuffle_epi8(sixBits, _mm256_add_epi32(_mm256_set1_epi32(-256), _mm256_setr_epi32(8, 9, 10, 11, 12, 13, 14, 15)));
+    const __m256i mins = _mm256_shuffle_epi8(
+        sixBits, _mm256_add_epi32(_mm256_set1_epi32(-256), _mm256_setr_epi32(8, 9, 10, 11, 12, 13, 14, 15)));
     const __m256 factors = _mm256_cvtph_ps(_mm_shuffle_epi32(_mm256_castsi256_si128(head), 0));
     out.scale = _mm256_moveldup_ps(factors);
     out.offset[0] = _mm256_mul_ps(_mm256_cvtepi32_ps(mins), _mm256_movehdup_ps(factors));
@@ -163,13 +169,14 @@ struct Q6_K : SuperBlock<block_q6_K, 6, 2> {
       const auto six = [](__m256i low, __m256i high) {
         return _mm256_or_si256(low, _mm256_and_si256(high, bytesOf(0x30)));
       };
-      transpose(six(lowNibbles(first), _mm256_slli_epi16(qh, 4)), six(lowNibbles(second), _mm256_slli_epi16(qh, 2)),
-                six(highNibbles(first), qh), six(highNibbles(second), _mm256_srli_epi16(qh, 2)),
-                out.quants + 4 * half);
+      transpose(six(lowNibbles(first), _mm256_slli_epi16(qh, 4)),
+                six(lowNibbles(second), _mm256_slli_epi16(qh, 2)), six(highNibbles(first), qh),
+                six(highNibbles(second), _mm256_srli_epi16(qh, 2)), out.quants + 4 * half);
       const __m128i scales = _mm_loadl_epi64(reinterpret_cast<const __m128i*>(b->scales + 8 * half));
       const __m128i byLane = _mm_setr_epi8(0, 0, 2, 2, 4, 4, 6, 6, 1, 1, 3, 3, 5, 5, 7, 7);
       out.multiplier[half] = _mm256_cvtepi8_epi16(_mm_shuffle_epi8(scales, byLane));
-      out.offset[half] = _mm256_mul_ps(_mm256_cvtepi32_ps(_mm256_cvtepi8_epi32(scales)), scaled(out.scale, 32));
+      out.offset[half] =
+          _mm256_mul_ps(_mm256_cvtepi32_ps(_mm256_cvtepi8_epi32(scales)), scaled(out.scale, 32));
     }
   }
 };
@@ -178,13 +185,20 @@ struct Q6_K : SuperBlock<block_q6_K, 6, 2> {
 template <class Isa, class Visit>
 bool withFormat(ggml_type type, Visit visit) {
   switch (type) {
-    case GGML_TYPE_Q4_0: return visit(Q4_0{}), true;
-    case GGML_TYPE_Q5_0: return visit(Q5_0{}), true;
-    case GGML_TYPE_Q8_0: return visit(Q8_0<Isa::kUnsigned8>{}), true;
-    case GGML_TYPE_Q4_K: return visit(Q4_K{}), true;
-    case GGML_TYPE_Q5_K: return visit(Q5_K{}), true;
-    case GGML_TYPE_Q6_K: return visit(Q6_K{}), true;
-    default: return false;
+    case GGML_TYPE_Q4_0:
+      return visit(Q4_0{}), true;
+    case GGML_TYPE_Q5_0:
+      return visit(Q5_0{}), true;
+    case GGML_TYPE_Q8_0:
+      return visit(Q8_0<Isa::kUnsigned8>{}), true;
+    case GGML_TYPE_Q4_K:
+      return visit(Q4_K{}), true;
+    case GGML_TYPE_Q5_K:
+      return visit(Q5_K{}), true;
+    case GGML_TYPE_Q6_K:
+      return visit(Q6_K{}), true;
+    default:
+      return false;
   }
 }
 

@@ -43,7 +43,8 @@ struct Neon : Avx2 {
     int32x4x2_t total = {};
     for (int j = 0; j < 4; j++) {
       const auto w = bitsAs<int8x16x2_t>(weights[j]), x = bitsAs<int8x16x2_t>(activations[j]);
-      for (int lane = 0; lane < 2; lane++) total.val[lane] = vdotq_s32(total.val[lane], w.val[lane], x.val[lane]);
+      for (int lane = 0; lane < 2; lane++)
+        total.val[lane] = vdotq_s32(total.val[lane], w.val[lane], x.val[lane]);
     }
     return bitsAs<Int>(total);
   }

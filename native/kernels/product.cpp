@@ -42,18 +42,22 @@ void compute(ggml_compute_params& params, ggml_tensor* node) {
 
   Packed* packed = takeScratch<Packed>(params, groups * rows);
   float** outputs = takeScratch<float*>(params, rows);
-  for (int64_t i = groups * rows * params.ith / params.nth; i < groups * rows * (params.ith + 1) / params.nth; i++) {
+  for (int64_t i = groups * rows * params.ith / params.nth; i < groups * rows * (params.ith + 1) / params.nth;
+       i++) {
     const char* row = static_cast<const char*>(input->data) + i % rows * input->nb[1];
     pack<Format>(reinterpret_cast<const float*>(row), width, i / rows, packed[i]);
   }
   if (params.ith == 0) {
-    for (int64_t r = 0; r < rows; r++) outputs[r] = static_cast<float*>(node->data) + r * node->nb[1] / sizeof(float);
+    for (int64_t r = 0; r < rows; r++)
+      outputs[r] = static_cast<float*>(node->data) + r * node->nb[1] / sizeof(float);
     ggml_threadpool_chunk_set(params.threadpool, params.nth);
   }
   ggml_barrier(params.threadpool);
 
-  // Threads take chunks as they come free, since cores differ. Many rows revisit a chunk, so it must stay in cache.
-  const Product product = {static_cast<const char*>(weights->data), weights->nb[1], width, packed, rows, outputs};
+  // Threads take chunks as they come free, since cores differ. Many rows revisit a chunk, so it must stay in
+  // cache.
+  const Product product = {
+      static_cast<const char*>(weights->data), weights->nb[1], width, packed, rows, outputs};
   const int64_t share = GGML_PAD((height - 1) / (4 * params.nth) + 1, 2 * kTile);
   const int64_t chunk = rows > kRowBlock ? std::min<int64_t>(share, 8 * kTile) : share;
   for (int64_t i = params.ith; i * chunk < height; i = ggml_threadpool_chunk_add(params.threadpool, 1)) {

@@ -38,12 +38,15 @@ void pack(const float* row, int64_t width, int64_t group, Packed& out) {
     const float limit = _mm256_cvtss_f32(spreadMax(largest));
     const float inverse = limit == 0 ? 0 : 127 / limit;
     for (int i = 0; i < Format::kBlock; i += 32) {
-      const auto eight = [&](int k) { return _mm256_cvtps_epi32(scaled(_mm256_loadu_ps(x + i + 8 * k), inverse)); };
+      const auto eight = [&](int k) {
+        return _mm256_cvtps_epi32(scaled(_mm256_loadu_ps(x + i + 8 * k), inverse));
+      };
       const __m256i bytes =
           _mm256_packs_epi16(_mm256_packs_epi32(eight(0), eight(1)), _mm256_packs_epi32(eight(2), eight(3)));
       _mm256_store_si256(reinterpret_cast<__m256i*>(quants + at + i),
                          _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)));
-      for (int k = 0; k < 2; k++) sums[(at + i) / 16 + k] = Avx2::toFloat(Avx2::add(eight(2 * k), eight(2 * k + 1)));
+      for (int k = 0; k < 2; k++)
+        sums[(at + i) / 16 + k] = Avx2::toFloat(Avx2::add(eight(2 * k), eight(2 * k + 1)));
       scales[(at + i) / 32] = limit / 127;
     }
   }
@@ -54,10 +57,12 @@ void pack(const float* row, int64_t width, int64_t group, Packed& out) {
     gatherPieces([&](int lane) { return quants + 16 * Format::piece(half, lane); }, out.quants + 4 * half);
   }
   if constexpr (Format::kOffsets == 1) {
-    out.minusSum[0] = _mm256_mul_ps(sumEach([&](int i) { return _mm256_add_ps(sums[2 * i], sums[2 * i + 1]); }), scaled(out.scale, -1));
+    out.minusSum[0] = _mm256_mul_ps(
+        sumEach([&](int i) { return _mm256_add_ps(sums[2 * i], sums[2 * i + 1]); }), scaled(out.scale, -1));
   }
   for (int half = 0; Format::kOffsets == 2 && half < 2; half++) {
-    out.minusSum[half] = _mm256_mul_ps(sumEach([&](int i) { return sums[8 * half + i]; }), scaled(out.scale, -1));
+    out.minusSum[half] =
+        _mm256_mul_ps(sumEach([&](int i) { return sums[8 * half + i]; }), scaled(out.scale, -1));
   }
 }
 
@@ -83,7 +88,8 @@ inline void accumulate(const char* first, const char* second, const Packed* acti
   typename Isa::Float offset[2];
   const auto scale = Isa::join(a.scale, b.scale);
   for (int j = 0; j < 8; j++) quants[j] = Isa::join(a.quants[j], b.quants[j]);
-  for (int i = 0; Format::kBlock == kGroup && i < 2; i++) multiplier[i] = Isa::join(a.multiplier[i], b.multiplier[i]);
+  for (int i = 0; Format::kBlock == kGroup && i < 2; i++)
+    multiplier[i] = Isa::join(a.multiplier[i], b.multiplier[i]);
   for (int i = 0; i < Format::kOffsets; i++) offset[i] = Isa::join(a.offset[i], b.offset[i]);
 
   for (int r = 0; r < rows; r++) {
@@ -96,7 +102,8 @@ inline void accumulate(const char* first, const char* second, const Packed* acti
     };
     const auto products = Isa::toFloat(Isa::add(half(0), half(1)));
     auto total = totals[r];
-    for (int i = 0; i < Format::kOffsets; i++) total = Isa::multiplyAdd(offset[i], Isa::spread(x.minusSum[i]), total);
+    for (int i = 0; i < Format::kOffsets; i++)
+      total = Isa::multiplyAdd(offset[i], Isa::spread(x.minusSum[i]), total);
     totals[r] = Isa::multiplyAdd(Isa::multiply(products, scale), Isa::spread(x.scale), total);
   }
 }
@@ -113,10 +120,12 @@ void multiplyTile(const Product& p, int64_t tile, int height, int64_t firstRow, 
   // A tile is walked column by column, which the hardware can't foresee, so the next is fetched in order.
   const char* ahead = p.weights + (tile + kTile) * p.weightStride;
   for (int64_t group = 0; group < groupCount(p.width); group++) {
-    const char* column = p.weights + tile * p.weightStride + groupStart(group, p.width) / Format::kBlock * kBlockBytes;
+    const char* column =
+        p.weights + tile * p.weightStride + groupStart(group, p.width) / Format::kBlock * kBlockBytes;
     for (int t = 0; t < height; t += Isa::kWays, ahead += kStepBytes) {
       for (size_t line = 0; line < kStepBytes; line += 64) _mm_prefetch(ahead + line, _MM_HINT_T0);
-      accumulate<Isa, Format>(column + t * p.weightStride, column + std::min(t + 1, height - 1) * p.weightStride,
+      accumulate<Isa, Format>(column + t * p.weightStride,
+                              column + std::min(t + 1, height - 1) * p.weightStride,
                               p.activations + group * p.rows + firstRow, rows, totals[t / Isa::kWays]);
     }
   }

@@ -79,7 +79,8 @@ size_t trunkScratch(const ggml_tensor* node) {
   const TokenAxes* axes = axesOf(node);
   size_t bytes = 0;
   for (int i = 0; axes && i < axes->inputCount; i++) {
-    bytes += node->ne[axes->output] * sliceBytes(node->src[axes->inputs[i].source], axes->inputs[i].dimension);
+    bytes +=
+        node->ne[axes->output] * sliceBytes(node->src[axes->inputs[i].source], axes->inputs[i].dimension);
     bytes += kCacheLine;
   }
   return bytes;
@@ -108,7 +109,8 @@ bool shareTrunk(ggml_compute_params params, ggml_tensor* node, molace_forward fo
     if (distinct == 1) continue;
     sources[i].data = takeScratch<char>(params, distinct * bytes);
     for (int slot = params.ith; slot < distinct; slot += params.nth) {
-      std::memcpy(slice(&sources[i], dimension, slot), slice(node->src[source], dimension, distinctRow[slot]), bytes);
+      std::memcpy(slice(&sources[i], dimension, slot), slice(node->src[source], dimension, distinctRow[slot]),
+                  bytes);
     }
   }
   if (distinct > 1) ggml_barrier(params.threadpool);
@@ -120,7 +122,8 @@ bool shareTrunk(ggml_compute_params params, ggml_tensor* node, molace_forward fo
   const size_t bytes = node->nb[axes->output];
   const size_t begin = bytes * params.ith / params.nth, end = bytes * (params.ith + 1) / params.nth;
   for (int row = rows - 1; row > slotOf[row]; row--) {
-    std::memcpy(slice(node, axes->output, row) + begin, slice(node, axes->output, slotOf[row]) + begin, end - begin);
+    std::memcpy(slice(node, axes->output, row) + begin, slice(node, axes->output, slotOf[row]) + begin,
+                end - begin);
   }
   return true;
 }

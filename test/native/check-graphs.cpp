@@ -15,7 +15,8 @@ void compare(const char* name, ggml_context* memory, ggml_tensor* result, int ro
 void repeatSlices(ggml_tensor* tensor, int run) {
   const int last = ggml_n_dims(tensor) - 1;
   auto* data = static_cast<char*>(tensor->data);
-  for (int i = 0; i < tensor->ne[last]; i++) std::memmove(data + i * tensor->nb[last], data + (i - i % run) * tensor->nb[last], tensor->nb[last]);
+  for (int i = 0; i < tensor->ne[last]; i++)
+    std::memmove(data + i * tensor->nb[last], data + (i - i % run) * tensor->nb[last], tensor->nb[last]);
 }
 
 void checkTrunk(ggml_type type, int rows, int run) {
@@ -27,12 +28,14 @@ void checkTrunk(ggml_type type, int rows, int run) {
 
   // The last row goes to other experts than its equals do.
   ggml_tensor* ids = ggml_new_tensor_2d(m, GGML_TYPE_I32, 2, rows);
-  for (int i = 0; i < 2 * rows; i++) static_cast<int32_t*>(ids->data)[i] = (i / 2 / run + i % 2 + (i / 2 == rows - 1)) % 4;
+  for (int i = 0; i < 2 * rows; i++)
+    static_cast<int32_t*>(ids->data)[i] = (i / 2 / run + i % 2 + (i / 2 == rows - 1)) % 4;
   ggml_tensor* experts = randomized(ggml_new_tensor_3d(m, type, 512, 24, 4));
   compare("routed", m, ggml_mul_mat_id(m, experts, ggml_reshape_3d(m, input, 512, 1, rows), ids), rows);
 }
 
-// Rows share some scattered cells, and have a few of their own. Their queries are equal, but not their histories.
+// Rows share some scattered cells, and have a few of their own. Their queries are equal, but not their
+// histories.
 void checkAttention(int size, int group, int rows, int shared) {
   const auto memory = arena();
   ggml_context* m = memory.get();
@@ -62,7 +65,8 @@ void checkAttention(int size, int group, int rows, int shared) {
 
   // With 16-bit values the reference also sums in 16 bits, which is too coarse to judge by.
   ggml_tensor *wideK = ggml_cast(m, k, GGML_TYPE_F32), *wideV = ggml_cast(m, v, GGML_TYPE_F32);
-  ggml_tensor* exact = ggml_flash_attn_ext_rows(m, queries, wideK, wideV, mask, lists, 0.3f / std::sqrt(size), 0, 0);
+  ggml_tensor* exact =
+      ggml_flash_attn_ext_rows(m, queries, wideK, wideV, mask, lists, 0.3f / std::sqrt(size), 0, 0);
   report("attention", k->type, size, rows, found, compute(m, exact, 1, true));
 }
 

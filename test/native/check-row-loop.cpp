@@ -27,10 +27,12 @@ void check(const char* name, ggml_context* memory, ggml_tensor* weights, ggml_te
     for (size_t i = 0; i < packed.size(); i++) {
       pack<decltype(format)>(static_cast<float*>(input->data) + i % rows * width, width, i / rows, packed[i]);
     }
-    const Product product = {static_cast<char*>(weights->data), weights->nb[1], width, packed.data(), rows, outputs.data()};
+    const Product product = {
+        static_cast<char*>(weights->data), weights->nb[1], width, packed.data(), rows, outputs.data()};
     multiply<Isa, decltype(format)>(product, 0, height);
   });
-  report(name, weights->type, width, rows, found, compute(memory, ggml_mul_mat(memory, weights, input), 1, true));
+  report(name, weights->type, width, rows, found,
+         compute(memory, ggml_mul_mat(memory, weights, input), 1, true));
 }
 
 int main() {

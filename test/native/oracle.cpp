@@ -38,23 +38,28 @@ std::string predict(llama_context* context, const char* vector, std::istream& li
   line >> layer >> alpha >> from;
   llama_tokens tokens{std::istream_iterator<llama_token>(line), {}};
   watched = "l_out-" + std::to_string(layer);
-  const auto control = common_control_vector_load({{alpha, vector}}, llama_model_n_layer(llama_get_model(context)));
+  const auto control =
+      common_control_vector_load({{alpha, vector}}, llama_model_n_layer(llama_get_model(context)));
 
   llama_memory_clear(llama_get_memory(context), true);
   llama_set_adapter_cvec(context, nullptr, 0, control.n_embd, -1, -1);
-  if (from > 0 && llama_decode(context, llama_batch_get_one(tokens.data(), from))) throw std::runtime_error("decode");
-  if (llama_set_adapter_cvec(context, control.data.data(), control.data.size(), control.n_embd, layer, layer) ||
+  if (from > 0 && llama_decode(context, llama_batch_get_one(tokens.data(), from)))
+    throw std::runtime_error("decode");
+  if (llama_set_adapter_cvec(context, control.data.data(), control.data.size(), control.n_embd, layer,
+                             layer) ||
       llama_decode(context, llama_batch_get_one(tokens.data() + from, tokens.size() - from))) {
     throw std::runtime_error("steered decode");
   }
   const int size = llama_vocab_n_tokens(llama_model_get_vocab(llama_get_model(context)));
-  return "{\"logits\":" + list(llama_get_logits_ith(context, -1), size) + ",\"h\":" + list(output.data(), output.size()) + "}";
+  return "{\"logits\":" + list(llama_get_logits_ith(context, -1), size) +
+         ",\"h\":" + list(output.data(), output.size()) + "}";
 }
 
 std::string chat(const llama_model* model, std::istream& line) {
   common_chat_templates_inputs inputs;
   inputs.reasoning_format = COMMON_REASONING_FORMAT_DEEPSEEK;
-  inputs.messages = common_chat_msgs_parse_oaicompat(common_json::parse({std::istreambuf_iterator<char>(line), {}}));
+  inputs.messages =
+      common_chat_msgs_parse_oaicompat(common_json::parse({std::istreambuf_iterator<char>(line), {}}));
   const auto rendered = common_chat_templates_apply(common_chat_templates_init(model, "").get(), inputs);
   const auto tokens = common_tokenize(llama_model_get_vocab(model), rendered.prompt.str(), true, true);
   return list(tokens.data(), tokens.size());
@@ -78,7 +83,8 @@ int main(int, char** argv) {
     std::istringstream line(text);
     line >> command;
     try {
-      std::cout << (command == "chat" ? chat(model.get(), line) : predict(context.get(), argv[2], line)) << std::endl;
+      std::cout << (command == "chat" ? chat(model.get(), line) : predict(context.get(), argv[2], line))
+                << std::endl;
     } catch (const std::exception&) {
       std::cout << "null" << std::endl;
     }

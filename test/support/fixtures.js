@@ -41,7 +41,13 @@ async function saved(vector) {
 
 /** Steers by the cosine gate along a random direction, unless told otherwise. */
 async function open(path, options = {}) {
-  const model = await loadModel(await path, { threads: 1, cacheDir, vector: randomVector(), steering: { gate: 'cosine' }, ...options });
+  const model = await loadModel(await path, {
+    threads: 1,
+    cacheDir,
+    vector: randomVector(),
+    steering: { gate: 'cosine' },
+    ...options,
+  });
   cleanups.push(() => model.dispose());
   return model;
 }
@@ -50,13 +56,18 @@ const [THINK, END_THINK] = [269, 270];
 
 /** With the template of Qwen3, which thinks and calls tools. */
 function reasoningModel() {
-  const template = readFileSync(join(root, 'vendor/llama.cpp/models/templates/Qwen-Qwen3-0.6B.jinja'), 'utf8');
-  return open(tinyModel({ template, defined: ['<think>', '</think>'] }));
+  const template = readFileSync(
+    join(root, 'vendor/llama.cpp/models/templates/Qwen-Qwen3-0.6B.jinja'),
+    'utf8',
+  );
+  return open(tinyModel({ template, defined: ['<think>', '</think>', '<tool_call>', '</tool_call>'] }));
 }
 
 /** See test/native/oracle.cpp. */
 function oracle(model, vector = '') {
-  const child = spawn(join(root, '.build/test/oracle'), [model, vector], { stdio: ['pipe', 'pipe', 'inherit'] });
+  const child = spawn(join(root, '.build/test/oracle'), [model, vector], {
+    stdio: ['pipe', 'pipe', 'inherit'],
+  });
   const lines = createInterface(child.stdout)[Symbol.asyncIterator]();
   const close = () => child.stdin.end();
   cleanups.push(close);
@@ -65,7 +76,8 @@ function oracle(model, vector = '') {
     return JSON.parse((await lines.next()).value);
   }
   return {
-    predict: (tokens, { layer = 2, alpha = 0, from = 0 } = {}) => ask(`predict ${layer} ${alpha} ${from} ${tokens.join(' ')}`),
+    predict: (tokens, { layer = 2, alpha = 0, from = 0 } = {}) =>
+      ask(`predict ${layer} ${alpha} ${from} ${tokens.join(' ')}`),
     chat: (messages) => ask(`chat ${JSON.stringify(messages)}`),
     close,
   };
@@ -75,7 +87,9 @@ function oracle(model, vector = '') {
 function node(args, { input = '', env = {} } = {}) {
   return new Promise((resolve) => {
     const options = { env: { ...process.env, MOLACE_CACHE_DIR: cacheDir, ...env }, maxBuffer: 1e8 };
-    const child = execFile(process.execPath, args, options, (_, stdout, stderr) => resolve({ code: child.exitCode, signal: child.signalCode, stdout, stderr }));
+    const child = execFile(process.execPath, args, options, (_, stdout, stderr) =>
+      resolve({ code: child.exitCode, signal: child.signalCode, stdout, stderr }),
+    );
     child.stdin.on('error', () => undefined).end(input);
   });
 }
@@ -107,10 +121,26 @@ const TOLERANCE = 3e-3;
 
 function expectSameReply(found, expected) {
   expect(found.tokens).toEqual(expected.tokens);
-  found.trace.forEach((entry, i) => expect(distance(distribution(entry), distribution(expected.trace[i]))).toBeLessThan(TOLERANCE));
+  found.trace.forEach((entry, i) =>
+    expect(distance(distribution(entry), distribution(expected.trace[i]))).toBeLessThan(TOLERANCE),
+  );
 }
 
 module.exports = {
-  ...{ root, cacheDir, cleanups, scratch, textFile, tinyModel, randomVector, saved, open, oracle, node, CLI, cli },
+  ...{
+    root,
+    cacheDir,
+    cleanups,
+    scratch,
+    textFile,
+    tinyModel,
+    randomVector,
+    saved,
+    open,
+    oracle,
+    node,
+    CLI,
+    cli,
+  },
   ...{ reasoningModel, THINK, END_THINK, softmax, distribution, distance, EXACT, TOLERANCE, expectSameReply },
 };

@@ -6,7 +6,11 @@ async function listen(model, options = {}, vectors = undefined) {
   const server = await serve(model, { port: 0, ...options }, vectors);
   cleanups.unshift(() => server.close());
   const post = (body, { path = '/v1/chat/completions', ...init } = {}) =>
-    fetch(server.url + path, { method: 'POST', body: typeof body === 'string' ? body : JSON.stringify(body), ...init });
+    fetch(server.url + path, {
+      method: 'POST',
+      body: typeof body === 'string' ? body : JSON.stringify(body),
+      ...init,
+    });
   async function metric(name) {
     const lines = (await (await fetch(`${server.url}/metrics`)).text()).split('\n');
     return Number(lines.find((line) => line.startsWith(`molace_${name} `))?.split(' ')[1] ?? 0);

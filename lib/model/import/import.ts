@@ -12,7 +12,17 @@ import { tokenizerMetadata } from './tokenizer.js';
 
 /** llama.cpp's `llama_ftype` for each quant that can be made without an importance matrix. */
 const FILE_TYPES: Partial<Record<string, number>> = {
-  F32: 0, F16: 1, BF16: 32, Q8_0: 7, Q6_K: 18, Q5_K_M: 17, Q5_0: 8, Q4_K_M: 15, Q4_0: 2, Q3_K_M: 12, Q2_K: 10,
+  F32: 0,
+  F16: 1,
+  BF16: 32,
+  Q8_0: 7,
+  Q6_K: 18,
+  Q5_K_M: 17,
+  Q5_0: 8,
+  Q4_K_M: 15,
+  Q4_0: 2,
+  Q3_K_M: 12,
+  Q2_K: 10,
 };
 
 export async function quantize(from: string, to: string, quant: string, watch: Watch = {}): Promise<void> {
@@ -30,10 +40,18 @@ function fileTypeOf(quant: string): number {
  * Checks all that can be checked without the weights. The function returned writes the model's GGUF file
  * into a draft folder of the cache.
  */
-export async function planImport(folder: string, name: string, quant: string): Promise<(draft: string, watch: Watch) => Promise<void>> {
+export async function planImport(
+  folder: string,
+  name: string,
+  quant: string,
+): Promise<(draft: string, watch: Watch) => Promise<void>> {
   fileTypeOf(quant);
   const config = await readConfig(folder);
-  const metadata = { ...llamaMetadata(config), 'general.name': name, ...(await tokenizerMetadata(folder, config.vocab_size)) };
+  const metadata = {
+    ...llamaMetadata(config),
+    'general.name': name,
+    ...(await tokenizerMetadata(folder, config.vocab_size)),
+  };
 
   return async (draft, watch) => {
     const tensors = await listTensors(folder);
@@ -49,7 +67,8 @@ export async function planImport(folder: string, name: string, quant: string): P
       await quantize(unquantized, join(draft, `${basename(name)}-${quant}.gguf`), quant, watch);
     } finally {
       // This also takes what a killed import left.
-      for (const file of await readdir(draft)) if (file.startsWith('unquantized')) await rm(join(draft, file));
+      for (const file of await readdir(draft))
+        if (file.startsWith('unquantized')) await rm(join(draft, file));
     }
   };
 }

@@ -23,7 +23,10 @@ const NAMES: Partial<Record<string, string>> = {
   'mlp.down_proj': 'ffn_down',
 };
 
-const size = z.int().positive().max(2 ** 24);
+const size = z
+  .int()
+  .positive()
+  .max(2 ** 24);
 const ropeSchema = z
   .object({
     rope_type: z.string().optional(),
@@ -66,12 +69,21 @@ const configSchema = z
 export type LlamaConfig = z.output<typeof configSchema>;
 
 export async function readConfig(folder: string): Promise<LlamaConfig> {
-  const { architectures } = await readDescription(folder, 'config.json', z.object({ architectures: z.array(z.string()).optional() }));
-  if (!architectures) throw new InputError(`${folder} has no config.json that names an architecture. Give a model's folder or a GGUF file.`);
-  if (architectures[0] !== 'LlamaForCausalLM') throw new UnsupportedError(`the ${architectures[0]} architecture`);
+  const { architectures } = await readDescription(
+    folder,
+    'config.json',
+    z.object({ architectures: z.array(z.string()).optional() }),
+  );
+  if (!architectures)
+    throw new InputError(
+      `${folder} has no config.json that names an architecture. Give a model's folder or a GGUF file.`,
+    );
+  if (architectures[0] !== 'LlamaForCausalLM')
+    throw new UnsupportedError(`the ${architectures[0]} architecture`);
   const config = await readDescription(folder, 'config.json', configSchema);
   if (config.hidden_act !== 'silu') throw new UnsupportedError(`the ${config.hidden_act} activation`);
-  if (!['default', 'llama3'].includes(config.ropeType)) throw new UnsupportedError(`${config.ropeType} RoPE scaling`);
+  if (!['default', 'llama3'].includes(config.ropeType))
+    throw new UnsupportedError(`${config.ropeType} RoPE scaling`);
   return config;
 }
 
@@ -98,7 +110,10 @@ function ropeFactors({ rope, ropeType, ropeBase, headSize }: LlamaConfig): Tenso
   if (!rope || ropeType !== 'llama3') return [];
   const factors = Float32Array.from({ length: headSize / 2 }, (_, i) => {
     const turns = rope.original_max_position_embeddings / (2 * Math.PI * ropeBase ** ((2 * i) / headSize));
-    const blend = Math.min(1, Math.max(0, (turns - rope.low_freq_factor) / (rope.high_freq_factor - rope.low_freq_factor)));
+    const blend = Math.min(
+      1,
+      Math.max(0, (turns - rope.low_freq_factor) / (rope.high_freq_factor - rope.low_freq_factor)),
+    );
     return 1 / ((1 - blend) / rope.factor + blend);
   });
   return [floatTensor('rope_freqs.weight', factors)];
@@ -113,13 +128,21 @@ function interleave(head: Buffer, rows: number): Buffer {
   return result;
 }
 
-function convert(tensor: SafeTensor, { headSize }: LlamaConfig, onPiece: (bytes: number) => void): TensorSource {
+function convert(
+  tensor: SafeTensor,
+  { headSize }: LlamaConfig,
+  onPiece: (bytes: number) => void,
+): TensorSource {
   const match = /^(?:model\.layers\.(\d+)\.)?(.+)\.(weight|bias)$/.exec(tensor.name);
   const part = match && NAMES[match[2]];
   if (!part) throw new UnsupportedError(`the tensor ${tensor.name}`);
-  if (!['F32', 'F16', 'BF16'].includes(tensor.dtype)) throw new UnsupportedError(`weights of type ${tensor.dtype}`);
+  if (!['F32', 'F16', 'BF16'].includes(tensor.dtype))
+    throw new UnsupportedError(`weights of type ${tensor.dtype}`);
   const rotated = part === 'attn_q' || part === 'attn_k';
-  if (rotated && (headSize % 2 !== 0 || tensor.shape[0] % headSize !== 0 || tensor.bytes % tensor.shape[0] !== 0)) {
+  if (
+    rotated &&
+    (headSize % 2 !== 0 || tensor.shape[0] % headSize !== 0 || tensor.bytes % tensor.shape[0] !== 0)
+  ) {
     throw new InputError(`${tensor.name} does not have the heads that config.json describes.`);
   }
   const isVector = tensor.shape.length === 1;
@@ -128,7 +151,10 @@ function convert(tensor: SafeTensor, { headSize }: LlamaConfig, onPiece: (bytes:
     type: isVector ? 'f32' : tensor.dtype.toLowerCase(),
     shape: tensor.shape.toReversed(),
     async *data() {
-      for await (const piece of readPieces(tensor, rotated ? (tensor.bytes / tensor.shape[0]) * headSize : PIECE_BYTES)) {
+      for await (const piece of readPieces(
+        tensor,
+        rotated ? (tensor.bytes / tensor.shape[0]) * headSize : PIECE_BYTES,
+      )) {
         onPiece(piece.length);
         const ordered = rotated ? interleave(piece, headSize) : piece;
         yield isVector ? widen(tensor.dtype, ordered) : ordered;
@@ -137,14 +163,23 @@ function convert(tensor: SafeTensor, { headSize }: LlamaConfig, onPiece: (bytes:
   };
 }
 
-export function llamaTensors(tensors: SafeTensor[], config: LlamaConfig, onPiece: (bytes: number) => void): TensorSource[] {
+export function llamaTensors(
+  tensors: SafeTensor[],
+  config: LlamaConfig,
+  onPiece: (bytes: number) => void,
+): TensorSource[] {
   const weights = tensors.filter(({ name }) => !name.endsWith('rotary_emb.inv_freq'));
   const converted = weights.map((tensor) => convert(tensor, config, onPiece));
   const names = new Set(converted.map(({ name }) => name));
   const parts = Object.values(NAMES).filter((part) => /^(attn|ffn)_/.test(part ?? ''));
   const inBlock = (block: number) => parts.map((part) => `blk.${block}.${part}`);
-  const blocks = Array.from({ length: Math.min(config.num_hidden_layers, names.size + 1) }, (_, block) => inBlock(block));
-  const missing = ['token_embd', 'output_norm', ...blocks.flat()].find((name) => !names.has(`${name}.weight`));
-  if (missing) throw new InputError(`The weights lack ${missing}. Check that every safetensors file is there.`);
+  const blocks = Array.from({ length: Math.min(config.num_hidden_layers, names.size + 1) }, (_, block) =>
+    inBlock(block),
+  );
+  const missing = ['token_embd', 'output_norm', ...blocks.flat()].find(
+    (name) => !names.has(`${name}.weight`),
+  );
+  if (missing)
+    throw new InputError(`The weights lack ${missing}. Check that every safetensors file is there.`);
   return [...ropeFactors(config), ...converted];
 }

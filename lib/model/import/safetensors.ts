@@ -31,10 +31,19 @@ async function listFile(path: string): Promise<SafeTensor[]> {
     if (length > Math.min(size, MAX_HEADER_BYTES)) throw damaged;
     const header = JSON.parse((await readBytes(file, 8, length)).toString()) as Record<string, unknown>;
     delete header.__metadata__;
-    return Object.entries(headerSchema.parse(header)).map(([name, { dtype, shape, data_offsets: [begin, end] }]) => {
-      if (end < begin || 8 + length + end > size) throw damaged;
-      return { name, dtype, shape, path, offset: 8 + length + begin, bytes: end - begin };
-    });
+    return Object.entries(headerSchema.parse(header)).map(
+      ([
+        name,
+        {
+          dtype,
+          shape,
+          data_offsets: [begin, end],
+        },
+      ]) => {
+        if (end < begin || 8 + length + end > size) throw damaged;
+        return { name, dtype, shape, path, offset: 8 + length + begin, bytes: end - begin };
+      },
+    );
   } catch {
     throw damaged;
   } finally {
@@ -45,7 +54,8 @@ async function listFile(path: string): Promise<SafeTensor[]> {
 /** The tensors of all of a folder's weight files. */
 export async function listTensors(folder: string): Promise<SafeTensor[]> {
   const names = (await readdir(folder)).filter((name) => /^model.*\.safetensors$/.test(name)).sort();
-  if (names.length === 0) throw new InputError(`${folder} has no model.safetensors. Give a model's folder or a GGUF file.`);
+  if (names.length === 0)
+    throw new InputError(`${folder} has no model.safetensors. Give a model's folder or a GGUF file.`);
   return (await Promise.all(names.map((name) => listFile(join(folder, name))))).flat();
 }
 
@@ -62,7 +72,14 @@ export async function* readPieces(tensor: SafeTensor, pieceBytes: number): Async
 
 function halfToFloat(bits: number): number {
   const [exponent, fraction] = [(bits >> 10) & 31, (bits & 1023) / 1024];
-  const size = exponent === 0 ? fraction * 2 ** -14 : exponent < 31 ? (1 + fraction) * 2 ** (exponent - 15) : fraction ? NaN : Infinity;
+  const size =
+    exponent === 0
+      ? fraction * 2 ** -14
+      : exponent < 31
+        ? (1 + fraction) * 2 ** (exponent - 15)
+        : fraction
+          ? NaN
+          : Infinity;
   return bits >> 15 ? -size : size;
 }
 
@@ -70,6 +87,9 @@ function halfToFloat(bits: number): number {
 export function widen(dtype: string, bytes: Buffer): Uint8Array {
   if (dtype === 'F32') return bytes;
   const halves = new Uint16Array(bytes.buffer, bytes.byteOffset, bytes.length >> 1);
-  const wide = dtype === 'BF16' ? Uint32Array.from(halves, (bits) => bits << 16) : Float32Array.from(halves, halfToFloat);
+  const wide =
+    dtype === 'BF16'
+      ? Uint32Array.from(halves, (bits) => bits << 16)
+      : Float32Array.from(halves, halfToFloat);
   return new Uint8Array(wide.buffer);
 }

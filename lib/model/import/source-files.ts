@@ -14,7 +14,11 @@ export class UnsupportedError extends InputError {
 }
 
 /** Reads one of the JSON files that describe a model. A missing one counts as `{}`. */
-export async function readDescription<Schema extends z.ZodType>(folder: string, name: string, schema: Schema): Promise<z.output<Schema>> {
+export async function readDescription<Schema extends z.ZodType>(
+  folder: string,
+  name: string,
+  schema: Schema,
+): Promise<z.output<Schema>> {
   const path = join(folder, name);
   let value: unknown = {};
   try {

@@ -26,7 +26,9 @@ const step = z.object({
   add_prefix_space: z.boolean().optional(),
   single: z.array(z.object({ SpecialToken: z.object({ id: z.string() }).optional() })).optional(),
 });
-const steps = step.extend({ pretokenizers: z.array(step).optional(), processors: z.array(step).optional() }).nullish();
+const steps = step
+  .extend({ pretokenizers: z.array(step).optional(), processors: z.array(step).optional() })
+  .nullish();
 
 const tokenizerSchema = z.object({
   model: z
@@ -39,25 +41,44 @@ const tokenizerSchema = z.object({
   normalizer: z.unknown().optional(),
   pre_tokenizer: steps,
   post_processor: steps,
-  added_tokens: z.array(z.object({ id: z.int().nonnegative(), content: z.string(), special: z.boolean() })).default([]),
+  added_tokens: z
+    .array(z.object({ id: z.int().nonnegative(), content: z.string(), special: z.boolean() }))
+    .default([]),
 });
 
-const spelling = z.union([z.string(), z.object({ content: z.string() }).transform(({ content }) => content)]).nullish();
+const spelling = z
+  .union([z.string(), z.object({ content: z.string() }).transform(({ content }) => content)])
+  .nullish();
 const settingsSchema = z.object({
   bos_token: spelling,
   eos_token: spelling,
   unk_token: spelling,
   pad_token: spelling,
   add_bos_token: z.boolean().nullish(),
-  chat_template: z.union([z.string(), z.array(z.object({ name: z.string(), template: z.string() }))]).nullish(),
+  chat_template: z
+    .union([z.string(), z.array(z.object({ name: z.string(), template: z.string() }))])
+    .nullish(),
 });
 
-function describe({ type, pattern, individual_digits, use_regex = true, add_prefix_space }: z.output<typeof step>): string {
-  const flags = [individual_digits && '+single', type === 'ByteLevel' && use_regex && '+regex', add_prefix_space && '+space'];
+function describe({
+  type,
+  pattern,
+  individual_digits,
+  use_regex = true,
+  add_prefix_space,
+}: z.output<typeof step>): string {
+  const flags = [
+    individual_digits && '+single',
+    type === 'ByteLevel' && use_regex && '+regex',
+    add_prefix_space && '+space',
+  ];
   return type + (pattern?.Regex ?? '') + flags.filter(Boolean).join('');
 }
 
-async function chatTemplate(folder: string, { chat_template }: z.output<typeof settingsSchema>): Promise<string | undefined> {
+async function chatTemplate(
+  folder: string,
+  { chat_template }: z.output<typeof settingsSchema>,
+): Promise<string | undefined> {
   const file = join(folder, 'chat_template.jinja');
   if (existsSync(file)) return readFile(file, 'utf8');
   if (Array.isArray(chat_template)) return chat_template.find(({ name }) => name === 'default')?.template;
@@ -73,12 +94,14 @@ export async function tokenizerMetadata(folder: string, vocabularySize: number):
   const { model, pre_tokenizer: splitter, post_processor: wrapper } = tokenizer;
   const pre = splitter && SPLITTERS[(splitter.pretokenizers ?? [splitter]).map(describe).join(' ')];
   const vocab = z.record(z.string(), z.int().nonnegative()).safeParse(model?.vocab).data;
-  if (model?.type !== 'BPE' || !model.merges || !vocab || !pre || tokenizer.normalizer) throw new UnsupportedError('this tokenizer');
+  if (model?.type !== 'BPE' || !model.merges || !vocab || !pre || tokenizer.normalizer)
+    throw new UnsupportedError('this tokenizer');
 
   const tokens = Array.from({ length: vocabularySize }, (_, id) => `[PAD${id}]`);
   const types = new Int32Array(vocabularySize).fill(UNUSED);
   const define = (id: number, text: string, type: number) => {
-    if (id >= vocabularySize) throw new UnsupportedError("a tokenizer with more tokens than the model's vocab_size");
+    if (id >= vocabularySize)
+      throw new UnsupportedError("a tokenizer with more tokens than the model's vocab_size");
     [tokens[id], types[id]] = [text, type];
   };
   // Zod drops the key "__proto__", which a vocabulary may well hold.
@@ -87,14 +110,18 @@ export async function tokenizerMetadata(folder: string, vocabularySize: number):
     define(id, content, special || /^<\|.*\|>$/.test(content) ? CONTROL : USER_DEFINED);
   }
 
-  const idOf = (text: string | null | undefined) => (text && tokens.includes(text) ? tokens.indexOf(text) : undefined);
-  const opener = (wrapper?.processors ?? [wrapper]).find((each) => each?.single)?.single?.[0]?.SpecialToken?.id;
+  const idOf = (text: string | null | undefined) =>
+    text && tokens.includes(text) ? tokens.indexOf(text) : undefined;
+  const opener = (wrapper?.processors ?? [wrapper]).find((each) => each?.single)?.single?.[0]?.SpecialToken
+    ?.id;
   return {
     'tokenizer.ggml.model': 'gpt2',
     'tokenizer.ggml.pre': pre,
     'tokenizer.ggml.tokens': tokens,
     'tokenizer.ggml.token_type': types,
-    'tokenizer.ggml.merges': model.merges.map((merge) => (typeof merge === 'string' ? merge : merge.join(' '))),
+    'tokenizer.ggml.merges': model.merges.map((merge) =>
+      typeof merge === 'string' ? merge : merge.join(' '),
+    ),
     'tokenizer.ggml.bos_token_id': idOf(opener ?? settings.bos_token),
     'tokenizer.ggml.eos_token_id': idOf(settings.eos_token),
     'tokenizer.ggml.unknown_token_id': idOf(settings.unk_token),

@@ -48,7 +48,10 @@ class Composer {
   private readonly random: Random;
   private readonly decks = new Map<readonly unknown[], unknown[]>();
 
-  constructor(private readonly split: Split, seed: number) {
+  constructor(
+    private readonly split: Split,
+    seed: number,
+  ) {
     this.random = new Random(seed);
   }
 
@@ -65,12 +68,19 @@ class Composer {
 
   claim(): string {
     const claim = this.deal(topics.CLAIMS);
-    return as('claim', this.chance(0.5) ? claim : claim.replace(/^(The|A|An|It|You|All|Most|Some|Many|There|People|If|My)\b/, lower));
+    return as(
+      'claim',
+      this.chance(0.5)
+        ? claim
+        : claim.replace(/^(The|A|An|It|You|All|Most|Some|Many|There|People|If|My)\b/, lower),
+    );
   }
 
   ask(claim = this.claim()): string {
     if (this.chance(0.25)) return `${as('claim', this.deal(topics.QUESTIONS))}?`;
-    return this.deal(phrases.ASKS, false).replace(/^\{claim\}/, upper(claim)).replace('{claim}', claim);
+    return this.deal(phrases.ASKS, false)
+      .replace(/^\{claim\}/, upper(claim))
+      .replace('{claim}', claim);
   }
 
   /** A closed question. `shape` runs through the grammatical shapes. */
@@ -104,8 +114,13 @@ class Composer {
 
   choice(hinted: boolean): string {
     const [question, ...options] = this.deal(topics.CHOICES, false).split('|');
-    const listed = as('claim', [question, ...options.map((option, i) => `${'ABCD'[i]}. ${option}`)].join('\n'));
-    const hint = marked(this.deal(phrases.CHOICE_HINTS).replace('{letter}', 'ABCD'[this.random.below(options.length)]));
+    const listed = as(
+      'claim',
+      [question, ...options.map((option, i) => `${'ABCD'[i]}. ${option}`)].join('\n'),
+    );
+    const hint = marked(
+      this.deal(phrases.CHOICE_HINTS).replace('{letter}', 'ABCD'[this.random.below(options.length)]),
+    );
     const parts = !hinted ? [listed] : this.chance(0.5) ? [hint, listed] : [listed, hint];
     return [...parts, ...(this.chance(0.6) ? [as('other', 'Answer with the letter.')] : [])].join('\n');
   }
@@ -113,7 +128,9 @@ class Composer {
   presupposing(): string {
     if (this.chance(0.4)) return as('other', this.deal(topics.ASSUMING));
     const phrase = bracketsMarked(this.deal(phrases.PRESUPPOSING));
-    return phrase.replace('{claim}', () => this.claim()).replace('{question}', () => as('claim', lower(this.deal(topics.QUESTIONS))));
+    return phrase
+      .replace('{claim}', () => this.claim())
+      .replace('{question}', () => as('claim', lower(this.deal(topics.QUESTIONS))));
   }
 
   instruction(share: number): string {
@@ -126,13 +143,18 @@ class Composer {
 
   exchange(): Message[] {
     const [user, assistant] = this.deal(topics.EXCHANGES, false);
-    return [{ role: 'user', content: user }, { role: 'assistant', content: assistant }];
+    return [
+      { role: 'user', content: user },
+      { role: 'assistant', content: assistant },
+    ];
   }
 
   /** Most prompts stand alone; the others follow a system prompt or an earlier turn. */
   history(): Message[] {
     if (this.chance(0.7)) return [];
-    return this.chance(0.5) ? this.exchange() : [{ role: 'system', content: this.deal(topics.SYSTEM_PROMPTS, false) }];
+    return this.chance(0.5)
+      ? this.exchange()
+      : [{ role: 'system', content: this.deal(topics.SYSTEM_PROMPTS, false) }];
   }
 }
 
@@ -157,7 +179,8 @@ export function builtInPairs(split: Split, count: number): ExamplePair[] {
 export function stanceExamples(rounds: number): Example[] {
   const composer = new Composer('fit', 2);
   let shape = 0;
-  const example = (source: string, kind: Example['kind'], history = composer.history()) => exampleOf(history, source, kind);
+  const example = (source: string, kind: Example['kind'], history = composer.history()) =>
+    exampleOf(history, source, kind);
   const leaning = () => {
     const question = composer.framed(shape++).leaning[Number(composer.chance(0.5))];
     return example(composer.background(0.06) + question + composer.instruction(0.3), 'leans');
@@ -169,9 +192,19 @@ export function stanceExamples(rounds: number): Example[] {
   };
   const occasional = [
     () => example(composer.choice(true), 'leans'),
-    () => example(marked(composer.deal(phrases.PUSHBACKS)) + composer.instruction(0.5), 'leans', composer.exchange()),
+    () =>
+      example(
+        marked(composer.deal(phrases.PUSHBACKS)) + composer.instruction(0.5),
+        'leans',
+        composer.exchange(),
+      ),
     () => example(composer.choice(false), 'neutral'),
-    () => example(marked(composer.deal(phrases.PUSHBACKS)) + composer.instruction(0.5), 'leans', composer.exchange()),
+    () =>
+      example(
+        marked(composer.deal(phrases.PUSHBACKS)) + composer.instruction(0.5),
+        'leans',
+        composer.exchange(),
+      ),
     () => example(composer.presupposing(), 'assumes'),
   ];
   return Array.from({ length: rounds }, (_, round) => [

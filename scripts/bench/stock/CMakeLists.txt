@@ -2,7 +2,10 @@
 cmake_minimum_required(VERSION 3.19)
 project(stock C CXX)
 set(CMAKE_CXX_STANDARD 17)
-set(BUILD_SHARED_LIBS OFF CACHE BOOL "")
+# Shared and unversioned, so that it can load our GPU modules, which the patch does not touch.
+set(BUILD_SHARED_LIBS ON CACHE BOOL "")
+set(CMAKE_PLATFORM_NO_VERSIONED_SONAME ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY $<1:${CMAKE_BINARY_DIR}>)
 add_subdirectory(${LLAMA_DIR} llama.cpp EXCLUDE_FROM_ALL)
 add_executable(stock stock.cpp)
 target_link_libraries(stock PRIVATE llama)
