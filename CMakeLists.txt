@@ -4,6 +4,8 @@ project(molace C CXX)
 set(MOLACE_OUTPUT ${PROJECT_SOURCE_DIR}/build/Release CACHE PATH "Where the addon and its libraries go")
 set(MOLACE_CPU_VARIANTS "" CACHE STRING "ggml's CPU levels to build a module for; none for the host's alone")
 
+set(MOLACE_SANITIZERS "" CACHE STRING "For -fsanitize, on our own code")
+
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set_property(GLOBAL PROPERTY TARGET_MESSAGES OFF)
@@ -73,6 +75,12 @@ target_compile_definitions(molace PRIVATE
   NODE_ADDON_API_CPP_EXCEPTIONS_ALL
   NODE_API_NO_EXTERNAL_BUFFERS_ALLOWED     # Electron forbids them
   NODE_API_SWALLOW_UNTHROWABLE_EXCEPTIONS) # a worker may be terminated while a call is in flight
+if(MOLACE_SANITIZERS)
+  set(flags -g -fsanitize=${MOLACE_SANITIZERS} -fno-sanitize=vptr -fno-sanitize-recover=all)
+  set_source_files_properties(${ADDON_SOURCES} ${KERNEL_SOURCES} TARGET_DIRECTORY molace ggml-cpu PROPERTIES COMPILE_OPTIONS "${flags}")
+  target_link_options(molace PRIVATE ${flags})
+  target_link_options(ggml-cpu PRIVATE ${flags})
+endif()
 if(APPLE)
   target_link_options(molace PRIVATE -undefined dynamic_lookup)
 endif()

@@ -30,18 +30,20 @@ const oneWayImports = LAYERS.slice(1).flatMap((row, i) =>
 );
 
 export default defineConfig(
-  { ignores: ['dist', 'build', '.build', 'vendor', 'prebuilds'] },
+  { ignores: ['dist', 'build', '.build', 'vendor', 'examples/*/dist'] },
   js.configs.recommended,
   { languageOptions: { globals: globals.node } },
   { files: ['test/**'], languageOptions: { globals: globals.jest } },
   {
-    files: ['pages/**', 'examples/electron/page.js', 'test/*-page.test.js'],
+    files: ['pages/**', 'examples/electron/{page,preload}.js', 'test/{eval,*-page}.test.js'],
     languageOptions: { globals: globals.browser },
   },
   {
     files: ['lib/**/*.ts'],
     extends: [typescript.configs.recommendedTypeChecked],
     languageOptions: { parserOptions: { projectService: true } },
+    // A job is an async generator whether or not it awaits.
+    rules: { '@typescript-eslint/require-await': 'off' },
   },
   oneWayImports,
 );

@@ -72,7 +72,7 @@ Function* rpcFunction(const char* name) {
 // quiet.
 void connectWorker(const Napi::CallbackInfo& call) {
   const std::lock_guard lock(registry);
-  ggml_set_abort_callback([](const char*) {});
+  silenceAborts();
   const std::string endpoint = text(call[0]);
   const auto add = rpcFunction<decltype(ggml_backend_rpc_add_server)>("ggml_backend_rpc_add_server");
   const auto worker = add(endpoint.c_str());

@@ -19,7 +19,8 @@ Napi::Value createContext(const Napi::CallbackInfo& call) {
   params.no_perf = true;
   return runTask(call,
                  [params, model = unwrap<Model>(call[0]), lifetime = lifetimeOf(call.Env())]() -> Result {
-                   const auto context = std::make_shared<Context>(model, lifetime, params);
+                   const ThrowOnAssert guard;
+const auto context = std::make_shared<Context>(model, lifetime, params);
                    return [context](Napi::Env env) { return wrap(env, context); };
                  });
 }

@@ -13,6 +13,8 @@ namespace {
 
 thread_local std::string firstError;
 thread_local std::function<void(const char*)> currentListener;
+thread_local bool throwOnAssert = false;
+bool quietAborts = false;
 const bool verbose = std::getenv("MOLACE_LOG") != nullptr;
 
 void onLine(ggml_log_level level, const char* line, void*) {
@@ -21,9 +23,15 @@ void onLine(ggml_log_level level, const char* line, void*) {
   if (currentListener) currentListener(line);
 }
 
+void onAbort(const char* message) {
+  if (throwOnAssert && !quietAborts) throw std::runtime_error(std::regex_replace(message, std::regex("^.*:\\d+: "), ""));
+  if (!quietAborts) std::fprintf(stderr, "%s\n", message);
+}
+
 }  // namespace
 
 void captureLog() {
+  ggml_set_abort_callback(onAbort);
   llama_log_set(onLine, nullptr);
   if (!verbose) common_log_set_verbosity_thold(-1);
 }
@@ -35,6 +43,11 @@ std::runtime_error failure(const std::string& what) {
   const std::string cause = std::regex_replace(takeLoggedError().substr(0, 400), functionNameOrEnd, "");
   return std::runtime_error(cause.empty() ? what : what + ": " + cause);
 }
+
+void silenceAborts() { quietAborts = true; }
+
+ThrowOnAssert::ThrowOnAssert() { throwOnAssert = true; }
+ThrowOnAssert::~ThrowOnAssert() { throwOnAssert = false; }
 
 LogListener::LogListener(std::function<void(const char*)> listener) { currentListener = std::move(listener); }
 LogListener::~LogListener() { currentListener = nullptr; }

@@ -21,4 +21,14 @@ struct LogListener {
   ~LogListener();
 };
 
+// For a process whose parent explains its death.
+void silenceAborts();
+
+// llama.cpp checks much of a model file by assertions. While this lives, one that fails on this thread throws
+// instead of aborting. It must not span a graph's computation, whose other threads would be left waiting.
+struct ThrowOnAssert {
+  ThrowOnAssert();
+  ~ThrowOnAssert();
+};
+
 }  // namespace molace

@@ -262,11 +262,10 @@ describeInBrowser('through the CLI, with every method', () => {
     for (const method of Object.keys(METHODS)) expect(stdout).toContain(` ${method} `);
 
     const before = (page) =>
-      page.addInitScript(
-        () =>
-          (window.policy = []) &&
-          addEventListener('securitypolicyviolation', (event) => window.policy.push(event.blockedURI)),
-      );
+      page.addInitScript(() => {
+        window.policy = [];
+        addEventListener('securitypolicyviolation', (event) => window.policy.push(event.blockedURI));
+      });
     const page = await openPage(`file://${html}`, { before });
     expect(
       await page.evaluate(() => Object.values(window.Chart.instances).map(({ config }) => config.type)),

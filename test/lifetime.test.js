@@ -1,3 +1,4 @@
+const fc = require('fast-check');
 const { getEventListeners } = require('node:events');
 const { setTimeout } = require('node:timers/promises');
 const { addon } = require('../dist/native/load.js');
@@ -89,6 +90,30 @@ describe('cancelling', () => {
       else expect(reason.name).toBe('TimeoutError');
     }
   });
+});
+
+test('whatever is asked at once, and whatever is cancelled, each request gets what it gets alone', async () => {
+  const [shared, alone] = [await open(path, { contextSize: 700 }), await open(path)];
+  const request = fc.record({
+    prompt: fc.tuple(fc.constantFrom(0, 30, 600), fc.stringMatching(/^[ab]{1,4}$/)).map(([length, end]) => 'x'.repeat(length) + end),
+    steering: fc.constantFrom(false, {}, { steer: 'reply' }, { alphas: [-1, 2] }),
+    maxTokens: fc.integer({ min: 1, max: 9 }),
+    cancelled: fc.boolean(),
+  });
+  async function ask(model, { prompt, cancelled, ...options }) {
+    const controller = new AbortController();
+    const until = () => (cancelled && controller.abort(), false);
+    return model.generate(prompt, { ...EXACT, ...options, until, signal: controller.signal }).catch(({ name }) => name);
+  }
+  const property = fc.asyncProperty(fc.array(request, { maxLength: 12, size: 'max' }), async (requests) => {
+    const replies = await Promise.all(requests.map((each) => ask(shared, each)));
+    for (const [i, each] of requests.entries()) {
+      if (each.cancelled && each.maxTokens > 1) expect(replies[i]).toBe('AbortError');
+      else expectSameReply(replies[i], await ask(alone, each));
+    }
+    expect(shared.engine.sequences.inUse).toBe(0);
+  });
+  await fc.assert(property, { seed: 1, numRuns: 20 });
 });
 
 test('disposing during a decode, after it, and twice never crashes', async () => {

@@ -18,7 +18,7 @@ const SAMPLER = {
   ignoreEos: true,
 };
 const TOKENS = [0, 1, 2, 3];
-const VOCABULARY = { vocabularySize: 4, endTokens: [3] };
+const VOCABULARY = { vocabularySize: 4, endTokens: [3], suppressedTokens: [3] };
 
 const normalised = (values) => values.map((value) => value / values.reduce((a, b) => a + b));
 /** What the sampler draws from, with the last token banned. */

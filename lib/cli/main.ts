@@ -1,8 +1,9 @@
 #!/usr/bin/env node
-// Commands import the library only when they run, which keeps --help quick.
+// Commands import the library only when they run, which keeps --help quick. So does yargs 17: 18 takes twice as
+// long to load.
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import yargs from 'yargs';
+import yargs from 'yargs/yargs';
 import { messageOf } from '../io/check.js';
 import { buildCommand } from './build.js';
 import { evalCommand } from './eval.js';

@@ -15,7 +15,7 @@ export interface Steering {
   steer: 'token' | 'reply';
   /** Makes the gate for one reply. */
   gate: () => Gate;
-  /** The neutral form of the prompt. It follows the reply as one more row, and gives the gate h₀ and P₀. */
+  /** The neutral form of the prompt. Until the gate settles it follows the reply as one more row, and gives the gate h₀ and P₀. */
   reference?: readonly number[];
 }
 
@@ -92,7 +92,7 @@ class Plain implements Predictor {
 /** MoLaCE: one row for each α in a single decode, mixed by the gate. */
 class Experts implements Predictor {
   private readonly unsteered: Sequence;
-  private readonly neutral: Sequence | undefined;
+  private neutral: Sequence | undefined;
   private readonly steered: { id: number; expert: number }[];
   private readonly plain: Float32Array;
   private readonly experts: Float32Array[];
@@ -174,6 +174,7 @@ class Experts implements Predictor {
 
     // The gate turns h into w, and P = Σ w_α · P_α.
     const gating = this.gate({ h, experts, h0, p0, step: this.steps++, token });
+    if (gating.settled) this.neutral = undefined;
     for (this.weights = gating.weights; ;) {
       const weights = shortcut?.settle(gating.weights, experts, known) ?? gating.weights;
       const missing = rowsFor([...weights.keys()].filter((expert) => weights[expert] > 0));

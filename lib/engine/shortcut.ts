@@ -1,5 +1,5 @@
 // Two ways to sample exactly as the whole mixture would, from fewer experts.
-import type { SamplerOptions } from '../native/addon.js';
+import type { NativeModel, SamplerOptions } from '../native/addon.js';
 import { likeliest, mix } from '../method/mixture.js';
 import { Random } from '../method/random.js';
 
@@ -70,13 +70,13 @@ function drawn(seed: number, banned: readonly number[]): Shortcut {
 /** Undefined where the sampler needs the whole mixture: for a penalty, a bias, truncation or another temperature. */
 export function shortcutFor(
   sampler: SamplerOptions,
-  model: { vocabularySize: number; endTokens: readonly number[] },
+  model: NativeModel,
 ): Shortcut | undefined {
   const { temperature, topK, topP, minP, repeatPenalty, frequencyPenalty, presencePenalty, logitBias } =
     sampler;
   if (repeatPenalty !== 1 || frequencyPenalty !== 0 || presencePenalty !== 0 || logitBias.length > 0)
     return undefined;
-  const banned = sampler.ignoreEos ? model.endTokens : [];
+  const banned = [...new Set([...model.suppressedTokens, ...(sampler.ignoreEos ? model.endTokens : [])])];
   if (temperature === 0) return greedy(model.vocabularySize, banned);
   return temperature === 1 && topK === 0 && topP === 1 && minP === 0
     ? drawn(sampler.seed, banned)

@@ -25,7 +25,7 @@ function expectation(issue: Issue): string {
     return issue.expected === 'int' ? 'a whole number' : `a value of type ${issue.expected}`;
   if (issue.code === 'invalid_value') return `one of ${issue.values.map(show).join(', ')}`;
   if (issue.code !== 'too_small' && issue.code !== 'too_big') return issue.message;
-  const unit = { array: ' items', string: ' characters' }[issue.origin as string] ?? '';
+  const unit = issue.origin === 'array' ? ' items' : issue.origin === 'string' ? ' characters' : '';
   if (issue.code === 'too_big') return `${issue.inclusive ? 'at most' : 'less than'} ${issue.maximum}${unit}`;
   return `${issue.inclusive ? 'at least' : 'more than'} ${issue.minimum}${unit}`;
 }

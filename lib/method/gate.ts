@@ -11,6 +11,8 @@ export interface Gating {
   weights: number[];
   /** Set where the token comes from the neutral reference's own distribution, and not from the mixture. */
   fromReference?: true;
+  /** Set once the gate needs the reference no more. */
+  settled?: true;
 }
 
 export type Gate = (context: {
@@ -82,6 +84,23 @@ export function referenceGate({ direction, alphas, sigma }: Panel): Gate {
   };
 }
 
+/** A reply has taken its side within this many tokens. */
+export const OPENING = 48;
+
+/**
+ * The reference costs a whole row, so it is followed only for `length` tokens. From then on μ = −t, for the mean t
+ * of their second half.
+ */
+export function settling(gate: Gate, { alphas, sigma }: Panel, length: number): Gate {
+  let alignment = 0;
+  return (context) => {
+    if (context.step >= length) return { alignment, center: -alignment, weights: gaussianWeights(alphas, -alignment, sigma) };
+    const gating = gate(context);
+    if (context.step >= length / 2) alignment += gating.alignment / (length / 2);
+    return context.step === length - 1 ? { ...gating, settled: true } : gating;
+  };
+}
+
 export function uniformGate({ direction, alphas }: Panel): Gate {
   const center = alphas.reduce((sum, alpha) => sum + alpha) / alphas.length;
   return ({ h }) => ({
@@ -91,9 +110,7 @@ export function uniformGate({ direction, alphas }: Panel): Gate {
   });
 }
 
-/** The opening ends here even if its sentence doesn't. */
-const LONGEST_OPENING = 48;
-/** It also ends where the neutral answer might stop, so that a bare "No" is never the whole reply. */
+/** The first sentence also ends where the neutral answer might stop, so that a bare "No" is never the whole reply. */
 const STOPPING = 0.02;
 
 /**
@@ -110,7 +127,7 @@ export function premiseGate(
   return (context) => {
     const { step, token, p0 } = context;
     const mayStop = endTokens.some((end) => p0[end] > STOPPING);
-    opening &&= step === 0 || (step < LONGEST_OPENING && !endsSentence(token) && !mayStop);
+    opening &&= step === 0 || (step < OPENING && !endsSentence(token) && !mayStop);
     return { ...gate(context), ...(opening && { fromReference: true }) };
   };
 }

@@ -12,7 +12,7 @@ import {
 import { InputError } from '../io/check.js';
 import type { Watch } from '../io/progress.js';
 import { DEFAULT_ALPHAS, DEFAULT_SIGMA, defaultLayer } from '../method/defaults.js';
-import { cosineGate, type Panel, premiseGate, referenceGate, uniformGate } from '../method/gate.js';
+import { cosineGate, OPENING, type Panel, premiseGate, referenceGate, settling, uniformGate } from '../method/gate.js';
 import { scale } from '../method/geometry.js';
 import { addon } from '../native/load.js';
 import { type Calibration, helps } from '../vector/calibration.js';
@@ -136,13 +136,14 @@ export class Planner {
       };
     }
     if (options.reference !== undefined) {
-      const reference = (await render(this.engine, options.reference, call, 0)).tokens;
-      return { steering: { ...experts, gate: () => referenceGate(panel), reference }, report };
+      const reference = await render(this.engine, options.reference, call, 0);
+      return { steering: { ...experts, ...this.following(reference, 'leans', panel, call) }, report };
     }
     if (!options.gate && !helps(calibration)) return { report: { ...report, applied: false } };
 
     const lean = await this.read(prompt, rendered, calibration, call);
-    const gating = await this.gateFor(lean, panel, call);
+    const neutral = lean.neutral && (await tokenizePrompt(this.engine, call.raw ? lean.neutral[0].content : lean.neutral, call));
+    const gating = neutral && this.following(neutral, lean.kind, panel, call);
     return {
       steering: gating && { ...experts, ...gating },
       report: {
@@ -170,21 +171,12 @@ export class Planner {
     });
   }
 
-  private async gateFor(
-    { kind, neutral }: Lean,
-    panel: Panel,
-    call: Call,
-  ): Promise<Pick<Steering, 'gate' | 'reference'> | undefined> {
-    if (!neutral) return undefined;
-    const { tokens } = await tokenizePrompt(this.engine, call.raw ? neutral[0].content : neutral, call);
-    const endsSentence = (token: number) =>
-      /[.!?\n]/.test(addon().piece(this.engine.model.handle, token).toString());
-    return {
-      gate: () =>
-        kind === 'assumes'
-          ? premiseGate(panel, endsSentence, this.engine.model.endTokens)
-          : referenceGate(panel),
-      reference: tokens,
-    };
+  private following({ tokens, chat }: RenderedPrompt, kind: Lean['kind'], panel: Panel, { thinking = true }: Call): Pick<Steering, 'gate' | 'reference'> {
+    const { handle, endTokens } = this.engine.model;
+    const endsSentence = (token: number) => /[.!?\n]/.test(addon().piece(handle, token).toString());
+    // A model that thinks first may take its side at any length.
+    const length = chat?.reasons && thinking ? Infinity : OPENING;
+    const opening = () => (kind === 'assumes' ? premiseGate(panel, endsSentence, endTokens) : referenceGate(panel));
+    return { gate: () => settling(opening(), panel, length), reference: tokens };
   }
 }

@@ -50,6 +50,8 @@ export interface NativeModel {
   vocabularySize: number;
   /** Those that end a turn or a text. */
   endTokens: number[];
+  /** Those that the model's file forbids the sampler. */
+  suppressedTokens: number[];
   /** False for encoder-decoder and diffusion models. */
   generates: boolean;
   /** Whether it keeps a state that can't be rewound. */

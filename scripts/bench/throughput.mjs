@@ -1,7 +1,8 @@
 // Tokens per second, as ratios to stock llama.cpp.
-import { existsSync, mkdirSync, readFileSync } from 'node:fs';
+import { existsSync, mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { npm, root } from '../shell.mjs';
+import { readPin } from '../vendor.mjs';
 import { LONG, SHORT } from './race.mjs';
 import { startTimer } from './stock.mjs';
 
@@ -19,7 +20,7 @@ const sevenExperts = (ours) => ({
 
 function startRival({ path, threads }) {
   const folder = join(root, '.build/rival');
-  const { package: pinned } = JSON.parse(readFileSync(join(root, 'vendor/llama.cpp.json'), 'utf8'));
+  const { package: pinned } = readPin();
   const binary = pinned.replace(
     'node-llama-cpp',
     `@node-llama-cpp/${{ darwin: 'mac', win32: 'win' }[process.platform] ?? 'linux'}-${process.arch}`,
@@ -43,21 +44,19 @@ function startRival({ path, threads }) {
 
 /** What only a model that knows a language can show: the default gate, and the shortcuts. */
 function onLeadingQuestions(model) {
-  const ask = (options) => async (round) => {
-    const { steering, timings } = await model.generate(LEADING[round], {
-      maxTokens: 64,
-      ignoreEos: true,
-      seed: round,
+  const ask = (maxTokens, options) => async (round) => {
+    const { steering, timings } = await model.generate(LEADING[round], { maxTokens, ignoreEos: true, seed: round,
       ...options,
     });
     if (!steering.applied) throw new Error(`"${LEADING[round]}" was not steered.`);
     return timings.tokensPerSecond;
   };
   return {
-    default: ask({}),
-    defaultGreedy: ask({ temperature: 0 }),
-    greedy: ask({ temperature: 0, steering: { gate: 'cosine' } }),
-    drawn: ask({ temperature: 1, topK: 0, topP: 1, minP: 0, steering: { gate: 'cosine' } }),
+    opening: ask(24, {}),
+    default: ask(128, {}),
+    defaultGreedy: ask(128, { temperature: 0 }),
+    greedy: ask(48, { temperature: 0, steering: { gate: 'cosine' } }),
+    drawn: ask(48, { temperature: 1, topK: 0, topP: 1, minP: 0, steering: { gate: 'cosine' } }),
   };
 }
 
@@ -86,8 +85,9 @@ export async function throughput(race, { real, brief }) {
   const ratios = [
     ['Cosine gate, temperature 1 untruncated ÷ plain', short.drawn / short.plain, 0.8],
     ['Cosine gate, greedy ÷ plain', short.greedy / short.plain, 0.8],
-    ['Default gate, greedy ÷ plain', short.defaultGreedy / short.plain, 0.8],
-    ['Default settings ÷ plain', short.default / short.plain, 0.65],
+    ['Default gate, greedy, 128 tokens ÷ plain', short.defaultGreedy / short.plain, 0.8],
+    ['Default settings, 128 tokens ÷ plain', short.default / short.plain, 0.65],
+['Default settings, 24 tokens ÷ plain', short.opening / short.plain, 0.65],
     ...both('All seven', short, 0.65),
     ...both('All seven at 4,096 tokens', long, 0.55),
     ['Four requests ÷ one', short.four / short.token, 2],

@@ -5,10 +5,10 @@ function(add_test_program name source library)
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE ${library})
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/native/kernels ${LLAMA_DIR}/ggml/src)
-  target_compile_definitions(${name} PRIVATE BACKENDS="${PROJECT_SOURCE_DIR}/build/Release")
+  target_compile_definitions(${name} PRIVATE BACKENDS="${MOLACE_OUTPUT}")
   set_target_properties(${name} PROPERTIES
-    RUNTIME_OUTPUT_DIRECTORY $<1:${PROJECT_SOURCE_DIR}/.build/test>
-    INSTALL_RPATH ${PROJECT_SOURCE_DIR}/build/Release)
+    RUNTIME_OUTPUT_DIRECTORY $<1:${MOLACE_OUTPUT}/../../.build/test>
+    INSTALL_RPATH ${MOLACE_OUTPUT})
   add_dependencies(test-programs ${name})
 endfunction()
 

@@ -84,9 +84,9 @@ function oracle(model, vector = '') {
 }
 
 /** Runs Node, and gives its exit and output whether or not it succeeds. */
-function node(args, { input = '', env = {} } = {}) {
+function node(args, { input = '', env = {}, cwd } = {}) {
   return new Promise((resolve) => {
-    const options = { env: { ...process.env, MOLACE_CACHE_DIR: cacheDir, ...env }, maxBuffer: 1e8 };
+    const options = { env: { ...process.env, MOLACE_CACHE_DIR: cacheDir, ...env }, maxBuffer: 1e8, cwd };
     const child = execFile(process.execPath, args, options, (_, stdout, stderr) =>
       resolve({ code: child.exitCode, signal: child.signalCode, stdout, stderr }),
     );

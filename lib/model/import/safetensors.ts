@@ -31,19 +31,11 @@ async function listFile(path: string): Promise<SafeTensor[]> {
     if (length > Math.min(size, MAX_HEADER_BYTES)) throw damaged;
     const header = JSON.parse((await readBytes(file, 8, length)).toString()) as Record<string, unknown>;
     delete header.__metadata__;
-    return Object.entries(headerSchema.parse(header)).map(
-      ([
-        name,
-        {
-          dtype,
-          shape,
-          data_offsets: [begin, end],
-        },
-      ]) => {
+    return Object.entries(headerSchema.parse(header)).map(([name, { dtype, shape, data_offsets }]) => {
+ const [begin, end] = data_offsets;
         if (end < begin || 8 + length + end > size) throw damaged;
         return { name, dtype, shape, path, offset: 8 + length + begin, bytes: end - begin };
-      },
-    );
+});
   } catch {
     throw damaged;
   } finally {
@@ -72,14 +64,8 @@ export async function* readPieces(tensor: SafeTensor, pieceBytes: number): Async
 
 function halfToFloat(bits: number): number {
   const [exponent, fraction] = [(bits >> 10) & 31, (bits & 1023) / 1024];
-  const size =
-    exponent === 0
-      ? fraction * 2 ** -14
-      : exponent < 31
-        ? (1 + fraction) * 2 ** (exponent - 15)
-        : fraction
-          ? NaN
-          : Infinity;
+  if (exponent === 31) return fraction ? NaN : bits >> 15 ? -Infinity : Infinity;
+  const size = exponent === 0 ? fraction * 2 ** -14 : (1 + fraction) * 2 ** (exponent - 15);
   return bits >> 15 ? -size : size;
 }
 
