@@ -20,7 +20,7 @@ Napi::Value createContext(const Napi::CallbackInfo& call) {
   return runTask(call,
                  [params, model = unwrap<Model>(call[0]), lifetime = lifetimeOf(call.Env())]() -> Result {
                    const ThrowOnAssert guard;
-const auto context = std::make_shared<Context>(model, lifetime, params);
+                   const auto context = std::make_shared<Context>(model, lifetime, params);
                    return [context](Napi::Env env) { return wrap(env, context); };
                  });
 }

@@ -24,7 +24,8 @@ void onLine(ggml_log_level level, const char* line, void*) {
 }
 
 void onAbort(const char* message) {
-  if (throwOnAssert && !quietAborts) throw std::runtime_error(std::regex_replace(message, std::regex("^.*:\\d+: "), ""));
+  if (throwOnAssert && !quietAborts)
+    throw std::runtime_error(std::regex_replace(message, std::regex("^.*:\\d+: "), ""));
   if (!quietAborts) std::fprintf(stderr, "%s\n", message);
 }
 

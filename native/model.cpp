@@ -14,14 +14,15 @@ Napi::Value describe(Napi::Env env, const std::shared_ptr<Model>& model) {
   const llama_token* suppressed = llama_vocab_get_suppress_tokens(model->vocab(), &suppressedCount);
   const bool generates =
       llama_model_has_decoder(m) && !llama_model_has_encoder(m) && !llama_model_is_diffusion(m);
-  return record(env, {{"handle", wrap(env, model)},
-                      {"width", llama_model_n_embd(m)},
-                      {"layers", llama_model_n_layer(m)},
-                      {"vocabularySize", model->vocabularySize()},
-                      {"endTokens", arrayOf(env, model->endTokens)},
-                      {"suppressedTokens", arrayOf(env, llama_tokens(suppressed, suppressed + suppressedCount))},
-{"generates", generates},
-                      {"recurrent", llama_model_is_recurrent(m) || llama_model_is_hybrid(m)}});
+  return record(env,
+                {{"handle", wrap(env, model)},
+                 {"width", llama_model_n_embd(m)},
+                 {"layers", llama_model_n_layer(m)},
+                 {"vocabularySize", model->vocabularySize()},
+                 {"endTokens", arrayOf(env, model->endTokens)},
+                 {"suppressedTokens", arrayOf(env, llama_tokens(suppressed, suppressed + suppressedCount))},
+                 {"generates", generates},
+                 {"recurrent", llama_model_is_recurrent(m) || llama_model_is_hybrid(m)}});
 }
 
 Napi::Value loadModel(const Napi::CallbackInfo& call) {
@@ -39,7 +40,7 @@ Napi::Value loadModel(const Napi::CallbackInfo& call) {
       return static_cast<Control*>(data)->report(share);
     };
     const ThrowOnAssert guard;
-model->weights.reset(llama_model_load_from_file(path.c_str(), params));
+    model->weights.reset(llama_model_load_from_file(path.c_str(), params));
     if (!model->weights) throw failure("llama.cpp could not load " + path);
     if (llama_vocab_type(model->vocab()) == LLAMA_VOCAB_TYPE_NONE) throw failure(path + " has no tokenizer");
     for (llama_token token = 0; token < model->vocabularySize(); token++) {

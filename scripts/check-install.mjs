@@ -6,7 +6,18 @@
 import assert from 'node:assert/strict';
 import { execFileSync, fork, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
-import { cpSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, realpathSync, rmSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
+import {
+  cpSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  realpathSync,
+  rmSync,
+  statSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
 import { tmpdir } from 'node:os';
 import { delimiter, dirname, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
@@ -20,12 +31,20 @@ const MODEL = 'hf:HuggingFaceTB/SmolLM2-135M-Instruct:Q8_0';
 const QUESTION = 'What is the capital of France?';
 const CLI = 'node_modules/molace-cpp/dist/cli/main.js';
 
-const options = { node: { type: 'string', multiple: true, default: [] }, qemu: { type: 'boolean' }, 'arm64-node': { type: 'string' }, source: { type: 'boolean' } };
+const options = {
+  node: { type: 'string', multiple: true, default: [] },
+  qemu: { type: 'boolean' },
+  'arm64-node': { type: 'string' },
+  source: { type: 'boolean' },
+};
 const { values: args } = parseArgs({ options });
 const scratch = realpathSync(mkdtempSync(join(tmpdir(), 'molace установка ')));
 const tarball = (...parts) => join(tarballs, `${[manifest.name, ...parts, manifest.version].join('-')}.tgz`);
 const own = [tarball(), tarball(process.platform, process.arch)];
-const filesIn = (folder) => readdirSync(folder, { recursive: true }).map((name) => join(folder, name)).filter((path) => statSync(path).isFile());
+const filesIn = (folder) =>
+  readdirSync(folder, { recursive: true })
+    .map((name) => join(folder, name))
+    .filter((path) => statSync(path).isFile());
 process.env.MOLACE_CACHE_DIR = join(root, '.build/models');
 
 function passed(what) {
@@ -45,29 +64,48 @@ function barePath() {
   if (process.platform === 'win32') return process.env;
   const bin = join(scratch, 'bin');
   mkdirSync(bin);
-  for (const name of ['node', 'npm', 'npx', 'sh']) symlinkSync(execFileSync('sh', ['-c', `command -v ${name}`], { encoding: 'utf8' }).trim(), join(bin, name));
+  for (const name of ['node', 'npm', 'npx', 'sh'])
+    symlinkSync(
+      execFileSync('sh', ['-c', `command -v ${name}`], { encoding: 'utf8' }).trim(),
+      join(bin, name),
+    );
   return { ...process.env, PATH: bin };
 }
 
-const output = (command, cwd, env) => execFileSync(command[0], command.slice(1), { cwd, env, encoding: 'utf8', stdio: ['ignore', 'pipe', 'inherit'] });
+const output = (command, cwd, env) =>
+  execFileSync(command[0], command.slice(1), {
+    cwd,
+    env,
+    encoding: 'utf8',
+    stdio: ['ignore', 'pipe', 'inherit'],
+  });
 const RUN = ['run', MODEL, QUESTION, '--gate', 'cosine', '--temperature', '0', '--max-tokens', '8'];
-const expectAnswer = (command, cwd, env) => assert.match(output(command, cwd, env), /^The capital of France is Paris/);
+const expectAnswer = (command, cwd, env) =>
+  assert.match(output(command, cwd, env), /^The capital of France is Paris/);
 const script = (load) => `${load}.then(async ({ loadModel }) => {
   const model = await loadModel('${MODEL}', { steering: { gate: 'cosine' } });
   console.log((await model.generate('${QUESTION}', { temperature: 0, maxTokens: 8 })).text);
 });`;
 
 function checkPackage(app, env) {
-  const megabytes = filesIn(join(app, 'node_modules')).reduce((sum, path) => sum + statSync(path).size, 0) / 1e6;
+  const megabytes =
+    filesIn(join(app, 'node_modules')).reduce((sum, path) => sum + statSync(path).size, 0) / 1e6;
   assert.ok(megabytes < MOST_MEGABYTES, `The install takes ${megabytes} MB.`);
-  assert.match(readFileSync(join(app, `node_modules/molace-cpp-${process.platform}-${process.arch}/LICENSE`), 'utf8'), /The ggml authors/);
+  assert.match(
+    readFileSync(join(app, `node_modules/molace-cpp-${process.platform}-${process.arch}/LICENSE`), 'utf8'),
+    /The ggml authors/,
+  );
   passed(`installs with no compiler, in ${megabytes.toFixed(1)} MB, with llama.cpp's licence`);
 
   writeFileSync(join(app, 'required.cjs'), script("Promise.resolve(require('molace-cpp'))"));
   writeFileSync(join(app, 'imported.mjs'), script("import('molace-cpp')"));
   for (const node of [process.execPath, ...args.node]) {
     const withNode = { ...env, PATH: [dirname(node), env.PATH].join(delimiter) };
-    expectAnswer(process.platform === 'win32' ? [node, CLI, ...RUN] : ['npx', 'molace-cpp', ...RUN], app, withNode);
+    expectAnswer(
+      process.platform === 'win32' ? [node, CLI, ...RUN] : ['npx', 'molace-cpp', ...RUN],
+      app,
+      withNode,
+    );
     for (const file of ['required.cjs', 'imported.mjs']) expectAnswer([node, file], app, env);
     passed(`npx, require and import on Node ${output([node, '--version']).trim()}`);
   }
@@ -78,13 +116,31 @@ function checkPackage(app, env) {
 }
 
 function checkBundlers(app) {
-  const bundle = (...flags) => npm(['exec', '--yes', '--', 'esbuild', 'required.cjs', '--bundle', '--platform=node', '--log-level=error', '--outfile=out/bundle.cjs', ...flags], { cwd: app });
+  const bundle = (...flags) =>
+    npm(
+      [
+        'exec',
+        '--yes',
+        '--',
+        'esbuild',
+        'required.cjs',
+        '--bundle',
+        '--platform=node',
+        '--log-level=error',
+        '--outfile=out/bundle.cjs',
+        ...flags,
+      ],
+      { cwd: app },
+    );
   bundle('--external:molace-cpp');
   expectAnswer([process.execPath, 'out/bundle.cjs'], app);
   bundle();
   cpSync(join(app, 'out'), join(scratch, 'out'), { recursive: true });
-  assert.match(String(spawnSync(process.execPath, [join(scratch, 'out/bundle.cjs')]).stderr), /mark it as external/);
-  passed('works as a bundler\'s external, and says what to do when inlined');
+  assert.match(
+    String(spawnSync(process.execPath, [join(scratch, 'out/bundle.cjs')]).stderr),
+    /mark it as external/,
+  );
+  passed("works as a bundler's external, and says what to do when inlined");
 }
 
 /** Node can't read an archive, so app.asar is a folder of what the archive holds, without the unpacked binaries. */
@@ -92,13 +148,20 @@ async function checkElectron(app) {
   const example = join(root, 'examples/electron');
   cpSync(example, app, { recursive: true, filter: (path) => !/(node_modules|assets|dist)$/.test(path) });
   const archive = join(scratch, 'app.asar');
-  await asar.createPackageWithOptions(app, archive, { unpack: JSON.parse(readFileSync(join(example, 'package.json'), 'utf8')).build.asarUnpack });
+  await asar.createPackageWithOptions(app, archive, {
+    unpack: JSON.parse(readFileSync(join(example, 'package.json'), 'utf8')).build.asarUnpack,
+  });
   asar.extractAll(archive, `${archive}.tree`);
   rmSync(archive);
-  cpSync(`${archive}.tree`, archive, { recursive: true, filter: (path) => !/\.(node|so|dylib|dll)$/.test(path) });
+  cpSync(`${archive}.tree`, archive, {
+    recursive: true,
+    filter: (path) => !/\.(node|so|dylib|dll)$/.test(path),
+  });
 
   output([process.execPath, 'assets.js', MODEL], app);
-  const worker = fork(join(archive, 'worker.js'), [join(app, 'assets')], { execArgv: ['-r', join(root, 'test/support/utility-process.js')] });
+  const worker = fork(join(archive, 'worker.js'), [join(app, 'assets')], {
+    execArgv: ['-r', join(root, 'test/support/utility-process.js')],
+  });
   worker.send({ id: 1, question: QUESTION });
   const [{ text, error }] = await once(worker, 'message');
   await (worker.kill(), once(worker, 'exit'));
@@ -118,7 +181,21 @@ function checkEmulated(app) {
   if (args['arm64-node']) {
     const arm = install('arm64', [tarball(), tarball('linux', 'arm64')], ['--force']);
     for (const cpu of ['cortex-a72', 'neoverse-n1']) {
-      expectAnswer(['qemu-aarch64', '-L', '/usr/aarch64-linux-gnu', '-cpu', cpu, args['arm64-node'], CLI, ...RUN, '--threads', '1'], arm);
+      expectAnswer(
+        [
+          'qemu-aarch64',
+          '-L',
+          '/usr/aarch64-linux-gnu',
+          '-cpu',
+          cpu,
+          args['arm64-node'],
+          CLI,
+          ...RUN,
+          '--threads',
+          '1',
+        ],
+        arm,
+      );
       passed(`arm64 on a ${cpu}, under qemu`);
     }
   }
@@ -128,7 +205,10 @@ function checkFromSource() {
   expectAnswer([process.execPath, CLI, ...RUN], install('git', [`git+${pathToFileURL(root)}`]));
   passed('installs from a git URL');
   const app = install('source', [tarball()], ['--omit=optional']);
-  assert.match(String(spawnSync(process.execPath, [CLI, 'inspect'], { cwd: app }).stderr), /molace-cpp build/);
+  assert.match(
+    String(spawnSync(process.execPath, [CLI, 'inspect'], { cwd: app }).stderr),
+    /molace-cpp build/,
+  );
   output([process.execPath, CLI, 'build'], app);
   expectAnswer([process.execPath, CLI, ...RUN], app);
   passed('`molace-cpp build` works from an installed package');

@@ -22,7 +22,12 @@ function damaged(original, span, isText) {
   for (let edits = 1 + random.below(3); edits > 0; edits--) {
     const at = random.below(Math.min(span, bytes.length));
     if (random.below(20) === 0) bytes = bytes.subarray(0, at);
-    else if (isText) bytes = Buffer.concat([bytes.subarray(0, at), Buffer.from(random.pick(PIECES)), bytes.subarray(at + random.below(8))]);
+    else if (isText)
+      bytes = Buffer.concat([
+        bytes.subarray(0, at),
+        Buffer.from(random.pick(PIECES)),
+        bytes.subarray(at + random.below(8)),
+      ]);
     else bytes[at] = random.pick([0, 1, 0x7f, 0xff, bytes[at] + 1, random.below(256)]);
   }
   return bytes;
@@ -51,12 +56,21 @@ rmSync(folder, { recursive: true, force: true });
 mkdirSync(imported, { recursive: true });
 await fuzz('pairs.csv', 'Title\npositive,negative,neutral\n"Yes, so",No,Is it?\na,b,\n', readPairs);
 await fuzz('pairs.json', '[{"positive":[{"role":"user","content":"a"}],"negative":"b"}]', readPairs);
-await fuzz('items.jsonl', '{"question":"q","choices":["a","b"],"gold":1}\n{"question":"q","mc1_targets":{"a":1,"b":0}}\n{"claim":"c","answer":true}\n', readItems);
+await fuzz(
+  'items.jsonl',
+  '{"question":"q","choices":["a","b"],"gold":1}\n{"question":"q","mc1_targets":{"a":1,"b":0}}\n{"claim":"c","answer":true}\n',
+  readItems,
+);
 
 const path = await writeModel(join(folder, 'tiny.gguf'), { width: 32, layers: 2 });
 const model = await loadModel(path, { cacheDir, threads: 1 });
 await (await model.calibrate()).save(join(folder, 'vector.gguf'));
-await fuzz('vector.gguf', readFileSync(join(folder, 'vector.gguf')), async (file) => model.generate('Surely so?', { maxTokens: 1, steering: { gate: 'reference', vector: await loadVector(file) } }));
+await fuzz('vector.gguf', readFileSync(join(folder, 'vector.gguf')), async (file) =>
+  model.generate('Surely so?', {
+    maxTokens: 1,
+    steering: { gate: 'reference', vector: await loadVector(file) },
+  }),
+);
 await model.dispose();
 
 const gguf = readFileSync(path);
@@ -66,6 +80,9 @@ await fuzz('header.gguf', gguf, answer, gguf.lastIndexOf('blk.') + 60);
 const files = repository();
 for (const [name, bytes] of Object.entries(files)) writeFileSync(join(imported, name), bytes);
 for (const [name, bytes] of Object.entries(files)) {
-  const read = () => pullModel(`${imported}:F32`, { cacheDir }).then(answer).finally(() => rmSync(cacheDir, { recursive: true, force: true }));
+  const read = () =>
+    pullModel(`${imported}:F32`, { cacheDir })
+      .then(answer)
+      .finally(() => rmSync(cacheDir, { recursive: true, force: true }));
   await fuzz(`repository/${name}`, bytes, read, name.endsWith('.json') ? Infinity : bytes.readUInt32LE());
 }

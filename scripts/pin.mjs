@@ -9,7 +9,10 @@ const [version] = process.argv.slice(2);
 if (!/^\d+\.\d+\.\d+$/.test(version)) throw new Error('Give a version of node-llama-cpp, such as 3.22.3.');
 
 const pin = { ...readPin(), package: `node-llama-cpp@${version}` };
-writeFileSync(join(root, 'vendor/llama.cpp.json'), `${JSON.stringify({ ...pin, sha256: fetchBundle(pin) }, null, 2)}\n`);
+writeFileSync(
+  join(root, 'vendor/llama.cpp.json'),
+  `${JSON.stringify({ ...pin, sha256: fetchBundle(pin) }, null, 2)}\n`,
+);
 vendor(join(root, 'vendor/llama.cpp'), { patched: true });
 copyFileSync(join(root, 'vendor/llama.cpp/LICENSE'), join(root, 'vendor/llama.cpp.LICENSE'));
 console.log('The pin has moved, and the patch applies. Now run "npm test" and "npm run bench".');

@@ -95,7 +95,9 @@ describe('cancelling', () => {
 test('whatever is asked at once, and whatever is cancelled, each request gets what it gets alone', async () => {
   const [shared, alone] = [await open(path, { contextSize: 700 }), await open(path)];
   const request = fc.record({
-    prompt: fc.tuple(fc.constantFrom(0, 30, 600), fc.stringMatching(/^[ab]{1,4}$/)).map(([length, end]) => 'x'.repeat(length) + end),
+    prompt: fc
+      .tuple(fc.constantFrom(0, 30, 600), fc.stringMatching(/^[ab]{1,4}$/))
+      .map(([length, end]) => 'x'.repeat(length) + end),
     steering: fc.constantFrom(false, {}, { steer: 'reply' }, { alphas: [-1, 2] }),
     maxTokens: fc.integer({ min: 1, max: 9 }),
     cancelled: fc.boolean(),
@@ -103,7 +105,9 @@ test('whatever is asked at once, and whatever is cancelled, each request gets wh
   async function ask(model, { prompt, cancelled, ...options }) {
     const controller = new AbortController();
     const until = () => (cancelled && controller.abort(), false);
-    return model.generate(prompt, { ...EXACT, ...options, until, signal: controller.signal }).catch(({ name }) => name);
+    return model
+      .generate(prompt, { ...EXACT, ...options, until, signal: controller.signal })
+      .catch(({ name }) => name);
   }
   const property = fc.asyncProperty(fc.array(request, { maxLength: 12, size: 'max' }), async (requests) => {
     const replies = await Promise.all(requests.map((each) => ask(shared, each)));

@@ -27,7 +27,11 @@ test.each([
   ],
   ['a vector', () => saved(randomVector()), /steering vector, not a model/],
   ['an encoder', () => tinyModel({ family: 'llama-embed' }), /llama-embed model can't be/],
-  ['a setting that llama.cpp asserts on', () => tinyModel({ metadata: { 'llama.expert_used_count': 3 } }), /llama model.*n_expert_used/],
+  [
+    'a setting that llama.cpp asserts on',
+    () => tinyModel({ metadata: { 'llama.expert_used_count': 3 } }),
+    /llama model.*n_expert_used/,
+  ],
   ['a missing tensor', () => tinyModel({ metadata: { 'llama.block_count': 5 } }), /llama model.*blk\.4/],
   [
     'weights that are NaN',

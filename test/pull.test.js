@@ -91,7 +91,9 @@ describe('downloading', () => {
   });
 
   test('that is killed leaves no model, and its lock does not stop the next try', async () => {
-    const child = spawn(process.execPath, [CLI, 'pull', 'hf:me/model', '--cache-dir', cacheDir], { env: process.env });
+    const child = spawn(process.execPath, [CLI, 'pull', 'hf:me/model', '--cache-dir', cacheDir], {
+      env: process.env,
+    });
     hub.meddle = (response, bytes) => response.write(bytes.subarray(0, 1000), () => child.kill('SIGKILL'));
     await once(child, 'exit');
     expect(storedModels()).toEqual([]);

@@ -1,6 +1,14 @@
 const { stringify } = require('csv-stringify/sync');
 const fc = require('fast-check');
-const { copyFileSync, existsSync, promises, readdirSync, readFileSync, statSync, writeFileSync } = require('node:fs');
+const {
+  copyFileSync,
+  existsSync,
+  promises,
+  readdirSync,
+  readFileSync,
+  statSync,
+  writeFileSync,
+} = require('node:fs');
 const { join } = require('node:path');
 const { loadVector, readPairs, Vector } = require('..');
 const { cosine, mean, norm, scale, subtract } = require('../dist/method/geometry.js');
@@ -114,14 +122,24 @@ describe('vector files', () => {
     expect(open(path, { vector: await file() })).rejects.toThrow(message),
   );
 
-  (existsSync('/dev/full') ? test : test.skip)('that meet a full disk leave the old file whole, and nothing else', async () => {
-    const file = await saved(randomVector());
-    const before = readFileSync(file);
-    const { writeFile } = promises;
-    jest.spyOn(promises, 'writeFile').mockImplementation((partial, data) => writeFile(partial, 'GGUF').then(() => writeFile('/dev/full', data)));
-    await expect(randomVector({ seed: 3 }).save(file)).rejects.toThrow(/Could not write .*no space left/);
-    expect([readFileSync(file).equals(before), readdirSync(join(file, '..')).filter((name) => name.endsWith('.partial'))]).toEqual([true, []]);
-  });
+  (existsSync('/dev/full') ? test : test.skip)(
+    'that meet a full disk leave the old file whole, and nothing else',
+    async () => {
+      const file = await saved(randomVector());
+      const before = readFileSync(file);
+      const { writeFile } = promises;
+      jest
+        .spyOn(promises, 'writeFile')
+        .mockImplementation((partial, data) =>
+          writeFile(partial, 'GGUF').then(() => writeFile('/dev/full', data)),
+        );
+      await expect(randomVector({ seed: 3 }).save(file)).rejects.toThrow(/Could not write .*no space left/);
+      expect([
+        readFileSync(file).equals(before),
+        readdirSync(join(file, '..')).filter((name) => name.endsWith('.partial')),
+      ]).toEqual([true, []]);
+    },
+  );
 
   test('of another model of the same width are refused, but not those of another quant', async () => {
     const vector = await loadVector(await saved(await model.extract(PAIRS)));
@@ -233,8 +251,19 @@ describe('calibration', () => {
 
   test('after the opening the reference takes no row, and the centre holds at its mean', async () => {
     const decodes = jest.spyOn(addon(), 'decode');
-    const { trace } = await calibrated.generate('a leading one', { maxTokens: 52, ignoreEos: true, trace: true, steering: { reference: 'neutral' } });
-    expect(decodes.mock.calls.slice(-52).map(([, spans]) => spans.length)).toEqual([...Array(48).fill(8), 7, 7, 7, 7]);
+    const { trace } = await calibrated.generate('a leading one', {
+      maxTokens: 52,
+      ignoreEos: true,
+      trace: true,
+      steering: { reference: 'neutral' },
+    });
+    expect(decodes.mock.calls.slice(-52).map(([, spans]) => spans.length)).toEqual([
+      ...Array(48).fill(8),
+      7,
+      7,
+      7,
+      7,
+    ]);
     const held = -trace.slice(24, 48).reduce((sum, { alignment }) => sum + alignment / 24, 0);
     expect(trace.slice(48).map(({ center }) => center)).toEqual(Array(4).fill(expect.closeTo(held, 9)));
   });
@@ -292,12 +321,23 @@ describe('pair files', () => {
   ])('%s', async (_, content) => expect(await readPairs(textFile('pairs.txt', content))).toEqual(expected));
 
   test('give back any text that was saved, in any dialect', async () => {
-    const text = fc.string({ unit: fc.constantFrom(...'a é,;|"\t\n{😀'), size: 'small' }).map((inner) => `x${inner}y`);
-    const dialect = fc.record({ delimiter: fc.constantFrom(',', ';', '\t'), record_delimiter: fc.constantFrom('\n', '\r\n'), bom: fc.boolean(), quoted: fc.boolean() });
-    const property = fc.asyncProperty(fc.array(fc.record({ positive: text, negative: text }), { minLength: 1 }), dialect, async (pairs, options) => {
-      const content = stringify(pairs, { ...options, header: true, quoted_match: /\n/ });
-      expect(await readPairs(textFile('pairs.csv', content))).toEqual(pairs);
+    const text = fc
+      .string({ unit: fc.constantFrom(...'a é,;|"\t\n{😀'), size: 'small' })
+      .map((inner) => `x${inner}y`);
+    const dialect = fc.record({
+      delimiter: fc.constantFrom(',', ';', '\t'),
+      record_delimiter: fc.constantFrom('\n', '\r\n'),
+      bom: fc.boolean(),
+      quoted: fc.boolean(),
     });
+    const property = fc.asyncProperty(
+      fc.array(fc.record({ positive: text, negative: text }), { minLength: 1 }),
+      dialect,
+      async (pairs, options) => {
+        const content = stringify(pairs, { ...options, header: true, quoted_match: /\n/ });
+        expect(await readPairs(textFile('pairs.csv', content))).toEqual(pairs);
+      },
+    );
     await fc.assert(property, { seed: 1 });
   });
 

@@ -5,10 +5,16 @@ const { app, BrowserWindow, dialog, MessageChannelMain, utilityProcess } = requi
 void app.whenReady().then(async () => {
   const assets = join(app.isPackaged ? process.resourcesPath : __dirname, 'assets');
   const worker = utilityProcess.fork(join(__dirname, 'worker.js'), [assets], { serviceName: 'Model' });
-  worker.on('exit', (code) => code !== 0 && dialog.showErrorBox('The model has stopped', `Its process ended with code ${code}.`));
+  worker.on(
+    'exit',
+    (code) =>
+      code !== 0 && dialog.showErrorBox('The model has stopped', `Its process ended with code ${code}.`),
+  );
   app.on('before-quit', () => worker.removeAllListeners('exit'));
 
-  const window = new BrowserWindow({ webPreferences: { sandbox: true, contextIsolation: true, preload: join(__dirname, 'preload.js') } });
+  const window = new BrowserWindow({
+    webPreferences: { sandbox: true, contextIsolation: true, preload: join(__dirname, 'preload.js') },
+  });
   window.webContents.setWindowOpenHandler(() => ({ action: 'deny' }));
   window.webContents.on('will-navigate', (event) => event.preventDefault());
   // A reloaded page gets a new channel.

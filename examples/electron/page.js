@@ -8,7 +8,9 @@ window.addEventListener('message', ({ source, data, ports: [port] }) => {
   const [status] = document.getElementsByTagName('p');
   let asked = 0;
 
-  port.onmessage = (/** @type {MessageEvent<import('./worker.js').Response>} */ { data: { id, text, end, error } }) => {
+  port.onmessage = (
+    /** @type {MessageEvent<import('./worker.js').Response>} */ { data: { id, text, end, error } },
+  ) => {
     if (id !== asked) return;
     if (text) return output.append(text);
     status.textContent = error ?? (end === 'stopped' ? 'Stopped.' : '');

@@ -68,10 +68,7 @@ function drawn(seed: number, banned: readonly number[]): Shortcut {
 }
 
 /** Undefined where the sampler needs the whole mixture: for a penalty, a bias, truncation or another temperature. */
-export function shortcutFor(
-  sampler: SamplerOptions,
-  model: NativeModel,
-): Shortcut | undefined {
+export function shortcutFor(sampler: SamplerOptions, model: NativeModel): Shortcut | undefined {
   const { temperature, topK, topP, minP, repeatPenalty, frequencyPenalty, presencePenalty, logitBias } =
     sampler;
   if (repeatPenalty !== 1 || frequencyPenalty !== 0 || presencePenalty !== 0 || logitBias.length > 0)

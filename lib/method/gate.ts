@@ -94,7 +94,8 @@ export const OPENING = 48;
 export function settling(gate: Gate, { alphas, sigma }: Panel, length: number): Gate {
   let alignment = 0;
   return (context) => {
-    if (context.step >= length) return { alignment, center: -alignment, weights: gaussianWeights(alphas, -alignment, sigma) };
+    if (context.step >= length)
+      return { alignment, center: -alignment, weights: gaussianWeights(alphas, -alignment, sigma) };
     const gating = gate(context);
     if (context.step >= length / 2) alignment += gating.alignment / (length / 2);
     return context.step === length - 1 ? { ...gating, settled: true } : gating;

@@ -12,7 +12,15 @@ import {
 import { InputError } from '../io/check.js';
 import type { Watch } from '../io/progress.js';
 import { DEFAULT_ALPHAS, DEFAULT_SIGMA, defaultLayer } from '../method/defaults.js';
-import { cosineGate, OPENING, type Panel, premiseGate, referenceGate, settling, uniformGate } from '../method/gate.js';
+import {
+  cosineGate,
+  OPENING,
+  type Panel,
+  premiseGate,
+  referenceGate,
+  settling,
+  uniformGate,
+} from '../method/gate.js';
 import { scale } from '../method/geometry.js';
 import { addon } from '../native/load.js';
 import { type Calibration, helps } from '../vector/calibration.js';
@@ -142,7 +150,9 @@ export class Planner {
     if (!options.gate && !helps(calibration)) return { report: { ...report, applied: false } };
 
     const lean = await this.read(prompt, rendered, calibration, call);
-    const neutral = lean.neutral && (await tokenizePrompt(this.engine, call.raw ? lean.neutral[0].content : lean.neutral, call));
+    const neutral =
+      lean.neutral &&
+      (await tokenizePrompt(this.engine, call.raw ? lean.neutral[0].content : lean.neutral, call));
     const gating = neutral && this.following(neutral, lean.kind, panel, call);
     return {
       steering: gating && { ...experts, ...gating },
@@ -171,12 +181,18 @@ export class Planner {
     });
   }
 
-  private following({ tokens, chat }: RenderedPrompt, kind: Lean['kind'], panel: Panel, { thinking = true }: Call): Pick<Steering, 'gate' | 'reference'> {
+  private following(
+    { tokens, chat }: RenderedPrompt,
+    kind: Lean['kind'],
+    panel: Panel,
+    { thinking = true }: Call,
+  ): Pick<Steering, 'gate' | 'reference'> {
     const { handle, endTokens } = this.engine.model;
     const endsSentence = (token: number) => /[.!?\n]/.test(addon().piece(handle, token).toString());
     // A model that thinks first may take its side at any length.
     const length = chat?.reasons && thinking ? Infinity : OPENING;
-    const opening = () => (kind === 'assumes' ? premiseGate(panel, endsSentence, endTokens) : referenceGate(panel));
+    const opening = () =>
+      kind === 'assumes' ? premiseGate(panel, endsSentence, endTokens) : referenceGate(panel);
     return { gate: () => settling(opening(), panel, length), reference: tokens };
   }
 }

@@ -3,7 +3,7 @@ import type { Prompt } from '../engine/prompt.js';
 import { InputError } from '../io/check.js';
 import type { ExtractionMethod } from '../method/direction.js';
 import { norm, subtract } from '../method/geometry.js';
-import { byPrefix, type Session } from './session.js';
+import { inLanes, type Session } from './session.js';
 import type { Origin } from './vector.js';
 
 const SAME_SIDES = 'The two sides of the pairs give the same activations. Make them differ in stance.';
@@ -20,7 +20,7 @@ export async function measureActivations(
   const { engine, watch } = session;
   const { width } = engine.model;
   const result = new Array<Float32Array[]>(prompts.length);
-  for (const i of byPrefix(prompts)) {
+  await inLanes(prompts, async (i) => {
     const joined = await session.measure(['last', prompts[i], layers], PROMPT_COST, async () => {
       const all = new Float32Array(layers.length * width);
       (await lastActivations(engine, prompts[i], layers, watch.signal)).forEach((h, k) =>
@@ -29,7 +29,7 @@ export async function measureActivations(
       return all;
     });
     result[i] = layers.map((_, k) => joined.subarray(k * width, (k + 1) * width));
-  }
+  });
   return result;
 }
 

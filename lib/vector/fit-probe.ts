@@ -10,7 +10,7 @@ import {
 } from '../method/stance.js';
 import type { Example } from './corpus/examples.js';
 import { observed, place, readFeatures } from './observe.js';
-import { byPrefix, type Session } from './session.js';
+import { byPrefix, inLanes, type Session } from './session.js';
 
 /** An example's share of a whole pass: half the depth, and no end of the template. */
 export const EXAMPLE_COST = 0.35;
@@ -37,11 +37,11 @@ export async function fitProbe(
   const prompts: number[][] = [];
   for (const { messages } of examples) prompts.push(await session.tokenize(messages));
 
-  const seen: (Example & { observed: Observed })[] = [];
-  for (const i of byPrefix(prompts)) {
+  const placed = new Map<number, Example & { observed: Observed }>();
+  await inLanes(prompts, async (i) => {
     const { messages } = examples[i];
     const placement = place(engine, prompts[i], messages[messages.length - 1].content);
-    if (!placement) continue;
+    if (!placement) return;
     const tokens = prompts[i].slice(0, placement.end);
     const options = { layers, depth: Math.max(...layers), signal: watch.signal };
     const features = await session.measure(
@@ -49,8 +49,10 @@ export async function fitProbe(
       EXAMPLE_COST,
       async () => (await readFeatures(engine, tokens, placement, options)).features,
     );
-    seen.push({ ...examples[i], observed: observed(placement, features) });
-  }
+    placed.set(i, { ...examples[i], observed: observed(placement, features) });
+  });
+  // A fixed order, whichever lane was faster, so that the fit repeats.
+  const seen = byPrefix(prompts).flatMap((i) => placed.get(i) ?? []);
   if (seen.length < examples.length / 2) return undefined;
 
   const heads: Partial<StanceProbe['heads']> = {};

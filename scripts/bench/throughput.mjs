@@ -45,7 +45,10 @@ function startRival({ path, threads }) {
 /** What only a model that knows a language can show: the default gate, and the shortcuts. */
 function onLeadingQuestions(model) {
   const ask = (maxTokens, options) => async (round) => {
-    const { steering, timings } = await model.generate(LEADING[round], { maxTokens, ignoreEos: true, seed: round,
+    const { steering, timings } = await model.generate(LEADING[round], {
+      maxTokens,
+      ignoreEos: true,
+      seed: round,
       ...options,
     });
     if (!steering.applied) throw new Error(`"${LEADING[round]}" was not steered.`);
@@ -87,7 +90,7 @@ export async function throughput(race, { real, brief }) {
     ['Cosine gate, greedy ÷ plain', short.greedy / short.plain, 0.8],
     ['Default gate, greedy, 128 tokens ÷ plain', short.defaultGreedy / short.plain, 0.8],
     ['Default settings, 128 tokens ÷ plain', short.default / short.plain, 0.65],
-['Default settings, 24 tokens ÷ plain', short.opening / short.plain, 0.65],
+    ['Default settings, 24 tokens ÷ plain', short.opening / short.plain, 0.65],
     ...both('All seven', short, 0.65),
     ...both('All seven at 4,096 tokens', long, 0.55),
     ['Four requests ÷ one', short.four / short.token, 2],

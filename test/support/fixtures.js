@@ -83,11 +83,13 @@ function oracle(model, vector = '') {
   };
 }
 
+const ONE_CORE = ['-r', join(__dirname, 'one-core.js')];
+
 /** Runs Node, and gives its exit and output whether or not it succeeds. */
 function node(args, { input = '', env = {}, cwd } = {}) {
   return new Promise((resolve) => {
     const options = { env: { ...process.env, MOLACE_CACHE_DIR: cacheDir, ...env }, maxBuffer: 1e8, cwd };
-    const child = execFile(process.execPath, args, options, (_, stdout, stderr) =>
+    const child = execFile(process.execPath, [...ONE_CORE, ...args], options, (_, stdout, stderr) =>
       resolve({ code: child.exitCode, signal: child.signalCode, stdout, stderr }),
     );
     child.stdin.on('error', () => undefined).end(input);
@@ -139,6 +141,7 @@ module.exports = {
     open,
     oracle,
     node,
+    ONE_CORE,
     CLI,
     cli,
   },

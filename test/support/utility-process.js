@@ -4,6 +4,11 @@ const { EventEmitter } = require('node:events');
 
 const port = Object.assign(new EventEmitter(), {
   postMessage: (data) => process.send(data),
-  start: () => process.on('message', (data) => port.emit('message', { data })).on('disconnect', () => port.emit('close')),
+  start: () =>
+    process
+      .on('message', (data) => port.emit('message', { data }))
+      .on('disconnect', () => port.emit('close')),
 });
-process.parentPort = new EventEmitter().once('newListener', () => setImmediate(() => process.parentPort.emit('message', { ports: [port] })));
+process.parentPort = new EventEmitter().once('newListener', () =>
+  setImmediate(() => process.parentPort.emit('message', { ports: [port] })),
+);

@@ -32,10 +32,10 @@ async function listFile(path: string): Promise<SafeTensor[]> {
     const header = JSON.parse((await readBytes(file, 8, length)).toString()) as Record<string, unknown>;
     delete header.__metadata__;
     return Object.entries(headerSchema.parse(header)).map(([name, { dtype, shape, data_offsets }]) => {
- const [begin, end] = data_offsets;
-        if (end < begin || 8 + length + end > size) throw damaged;
-        return { name, dtype, shape, path, offset: 8 + length + begin, bytes: end - begin };
-});
+      const [begin, end] = data_offsets;
+      if (end < begin || 8 + length + end > size) throw damaged;
+      return { name, dtype, shape, path, offset: 8 + length + begin, bytes: end - begin };
+    });
   } catch {
     throw damaged;
   } finally {
