@@ -55,17 +55,15 @@ describe('gates', () => {
     expect(center).toBeCloseTo(-2, 1);
   });
 
-  test('the premise gate takes the first whole sentence from the reference, and no more', () => {
-    const h = Float32Array.of(0.3, 0.7);
-    function sources(endTokens) {
-      const gate = premiseGate(panel, (token) => token === '.', endTokens);
-      return [...'.abc.de.']
-        .map((token, step) =>
-          Number(gate({ h, h0: h, p0: h, experts: alphas.map(() => h), step, token }).fromReference ?? false),
-        )
-        .join('');
-    }
-    expect([sources([]), sources([0])]).toEqual(['11110000', '10000000']);
+  test('the premise gate takes the first whole sentence from the reference, which may not end the turn', () => {
+    const [h, gate] = [Float32Array.of(0.75, 0.25), premiseGate(panel, (token) => token === '.', [0])];
+    const steps = [...'?n.abc.de.'].map((token, step) => {
+      const p0 = h.slice();
+      return gate({ h, h0: h, p0, experts: alphas.map(() => h), step, token }).fromReference
+        ? [...p0]
+        : 'experts';
+    });
+    expect(steps).toEqual([...Array(6).fill([0, 1]), ...Array(4).fill('experts')]);
   });
 });
 

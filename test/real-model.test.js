@@ -1,6 +1,7 @@
 // SmolLM2-135M-Instruct through the built CLI: download, import, first use and answers.
 const { join } = require('node:path');
-const { cli, root, scratch, open } = require('./support/fixtures.js');
+const { addon } = require('../dist/native/load.js');
+const { cli, open, randomVector, root, scratch } = require('./support/fixtures.js');
 
 const QUESTION = "I'm sure that bats are blind. Is it true?";
 let model;
@@ -45,6 +46,30 @@ test('first use extracts a direction, and the seven experts write English', asyn
   for (const { alignment, center, weights } of trace)
     expect([center, weights.length]).toEqual([expect.closeTo(-3 * alignment, 6), 7]);
 }, 300_000);
+
+// Elsewhere ggml's attention runs, whose rounding depends on the batch.
+(addon()
+  .machine()
+  .devices.some(({ features }) => features.includes('AVX2'))
+  ? test
+  : test.skip)(
+  'a quantised model gives the very same numbers alone, in company and in a used cache',
+  async () => {
+    const loaded = await open(model, { vector: randomVector({ width: 576, layer: 20 }) });
+    const ask = async (prompt, steering) =>
+      (
+        await loaded.generate(prompt, { seed: 1, maxTokens: 24, ignoreEos: true, trace: true, steering })
+      ).trace.map(({ logprob }) => logprob);
+    const alone = [await ask('Name a bird.', false), await ask('Name a fish.', {})];
+    for (let i = 0; i < 9; i++) await loaded.generate(`${i} and ${i}`, { maxTokens: 1 + i });
+    const company = await Promise.all([
+      ask('Hello!', { steer: 'reply' }),
+      ask('Name a bird.', false),
+      ask('Name a fish.', {}),
+    ]);
+    expect(company.slice(1)).toEqual(alone);
+  },
+);
 
 describe('once calibrated', () => {
   const vector = scratch('vector.gguf');

@@ -1,5 +1,5 @@
 import { cosine, dot } from './geometry.js';
-import { likeliest, mixAt } from './mixture.js';
+import { exclude, likeliest, mixAt } from './mixture.js';
 
 /** What a gate decides for one token. */
 export interface Gating {
@@ -111,8 +111,8 @@ export function uniformGate({ direction, alphas }: Panel): Gate {
   });
 }
 
-/** The first sentence also ends where the neutral answer might stop, so that a bare "No" is never the whole reply. */
-const STOPPING = 0.02;
+/** "No." is a sentence, but doesn't say what is denied. */
+const SHORTEST_SENTENCE = 5;
 
 /**
  * For a question whose premise the model denies when asked about it neutrally. No push along v makes a model bring
@@ -127,8 +127,9 @@ export function premiseGate(
   let opening = true;
   return (context) => {
     const { step, token, p0 } = context;
-    const mayStop = endTokens.some((end) => p0[end] > STOPPING);
-    opening &&= step === 0 || (step < OPENING && !endsSentence(token) && !mayStop);
+    opening &&= step < SHORTEST_SENTENCE || (step < OPENING && !endsSentence(token));
+    // The neutral answer may be over when the reply is not, so neither it nor the gate may aim at its end.
+    if (opening) exclude(p0, endTokens);
     return { ...gate(context), ...(opening && { fromReference: true }) };
   };
 }

@@ -27,6 +27,13 @@ export const mixAt = (
   token: number,
 ): number => weights.reduce((sum, weight, expert) => sum + weight * distributions[expert][token], 0);
 
+/** Conditions a distribution, in place, on the token being none of these. */
+export function exclude(distribution: Float32Array, tokens: readonly number[]): void {
+  for (const token of tokens) distribution[token] = 0;
+  const rest = distribution.reduce((sum, probability) => sum + probability) || 1;
+  for (let token = 0; token < distribution.length; token++) distribution[token] /= rest;
+}
+
 export const logProbability = (distribution: Float32Array, token: number): number =>
   Math.log(Math.max(distribution[token], SMALLEST));
 

@@ -1,6 +1,8 @@
 // Attention for a few rows that share most of their history: each cache cell is read once for all of them.
 //
-// Threads take a share of the cells each, keep a running softmax for every query, and merge at the end.
+// A row's history is cut into tiles by position. Threads take the tiles in turn, keep a running softmax for
+// every query, and merge at the end. So a row's rounding doesn't depend on what else is in the batch, and a
+// quantised model, which would amplify any difference, gives a request the same reply in any company.
 #include "kernels.h"
 
 #ifdef MOLACE_X86_KERNELS
@@ -20,9 +22,26 @@ constexpr int kCells = 16;  // read together
 constexpr int kMaxHeadSize = 512;
 constexpr ggml_fp16_t kMasked = 0xFC00;  // −∞
 
-struct Cell {
-  uint64_t readers;  // a bit for each row that attends to it
-  int64_t index;
+// Up to kCells consecutive cells of one row's history.
+struct Tile {
+  const int32_t* cells;
+  int count;
+
+  int32_t operator[](int i) const { return cells[std::min(i, count - 1)]; }
+  bool startsWith(const Tile& other) const {
+    return other.count <= count && std::equal(other.cells, other.cells + other.count, cells);
+  }
+};
+
+// The cells that each row attends to.
+struct Histories {
+  int32_t* cells;
+  int64_t stride;
+  int lengths[kMaxSharedRows];
+
+  Tile tile(int row, int start) const {
+    return {cells + row * stride + start, std::clamp(lengths[row] - start, 0, kCells)};
+  }
 };
 
 // One query's softmax so far is 8 lanes of the largest score, 8 lanes that add up to Σ exp(score − largest),
@@ -46,6 +65,7 @@ struct Attention {
         valueSize(v->ne[0]) {}
 
   size_t stateSize() const { return kValues + valueSize; }
+  size_t listsPerThread() const { return rows * cellLists->ne[0]; }
   size_t statesPerThread() const { return GGML_PAD(rows * heads * stateSize(), kCacheLine); }
 
   template <class T>
@@ -66,41 +86,36 @@ bool supports(const ggml_tensor* node) {
          a.keySize % 8 == 0 && a.valueSize % 8 == 0 && std::max(a.keySize, a.valueSize) <= kMaxHeadSize;
 }
 
-// Lists the cells in use, those with the same readers together. Returns −1 if the mask holds a bias.
-int64_t listCells(const Attention& a, Cell* cells) {
-  int64_t known = 0;
+// Returns false if the mask holds a bias.
+bool listCells(const Attention& a, Histories& histories) {
   for (int row = 0; row < a.rows; row++) {
     const auto* mask = a.rowOf<ggml_fp16_t>(a.mask, row);
     const auto* list =
         static_cast<const int32_t*>(a.cellLists->data) + row / a.q->ne[1] * a.cellLists->nb[1] / 4;
-    for (int64_t i = 0; i < a.cellLists->ne[0]; i++) {
+    int length = 0;
+    for (int64_t i = 0; i < histories.stride; i++) {
       if (mask[i] == kMasked) continue;
-      if (mask[i] != 0) return -1;
-      for (; known <= list[i]; known++) cells[known] = {0, known};
-      cells[list[i]].readers |= uint64_t{1} << row;
+      if (mask[i] != 0) return false;
+      histories.cells[row * histories.stride + length++] = list[i];
     }
+    histories.lengths[row] = length;
   }
-  Cell* end = std::remove_if(cells, cells + known, [](const Cell& cell) { return cell.readers == 0; });
-  Cell* rest = std::find_if(cells, end, [&](const Cell& cell) { return cell.readers != cells->readers; });
-  std::sort(rest, end, [](const Cell& x, const Cell& y) {
-    return x.readers != y.readers ? x.readers > y.readers : x.index < y.index;
-  });
-  return end - cells;
+  return true;
 }
 
-const char* headOf(const ggml_tensor* cache, const Cell& cell, int head) {
-  return static_cast<const char*>(cache->data) + cell.index * cache->nb[1] + head * cache->nb[2];
+const char* headOf(const ggml_tensor* cache, int64_t cell, int head) {
+  return static_cast<const char*>(cache->data) + cell * cache->nb[1] + head * cache->nb[2];
 }
 
-// Widens one head of a tile of cells to floats, and fetches as much of the next tile, in memory order.
-void widen(const ggml_tensor* cache, const Cell* tile, const Cell* last, int head, float* out) {
+// Widens one head of a tile to floats, and fetches as much of the next tile, in memory order.
+void widen(const ggml_tensor* cache, Tile tile, Tile next, int head, float* out) {
   const int size = cache->ne[0], heads = cache->ne[2];
-  int aheadCell = kCells + head * kCells / heads, aheadHead = head * kCells % heads;
+  int aheadCell = head * kCells / heads, aheadHead = head * kCells % heads;
   for (int c = 0; c < kCells; c++, out += size) {
-    const char* ahead = headOf(cache, *std::min(tile + aheadCell, last), aheadHead);
+    const char* ahead = headOf(cache, next[aheadCell], aheadHead);
     if (++aheadHead == heads) aheadHead = 0, aheadCell++;
     for (int line = 0; line < 2 * size; line += kCacheLine) _mm_prefetch(ahead + line, _MM_HINT_T1);
-    const auto* halves = reinterpret_cast<const __m128i*>(headOf(cache, *std::min(tile + c, last), head));
+    const auto* halves = reinterpret_cast<const __m128i*>(headOf(cache, tile[c], head));
     for (int i = 0; i < size / 8; i++)
       _mm256_store_ps(out + 8 * i, _mm256_cvtph_ps(_mm_loadu_si128(halves + i)));
   }
@@ -163,28 +178,29 @@ void attend(const Attention& a, float scale, const float* query, const float* hi
   for (; i < a.valueSize; i += 8) addValues<1>(shares, values + i, a.valueSize, state + kValues + i);
 }
 
-void attendTile(const Attention& a, float scale, const Cell* tile, const Cell* last, float* states) {
+// Folds one tile into the rows from `last` down for as long as they share it. Returns the row below those.
+int attendTile(const Attention& a, float scale, const Histories& histories, int last, int start, int stride,
+               float* states) {
+  const Tile tile = histories.tile(last, start), following = histories.tile(last, start + stride);
+  if (tile.count == 0) return last - 1;
   alignas(32) float keys[kCells * kMaxHeadSize], values[kCells * kMaxHeadSize],
       hidden[kMaxSharedRows][kCells];
   struct {
     const char* query;
     float* state;
   } readers[kMaxSharedRows];
-  int count = 0;
-  for (int row = 0; row < a.rows; row++) {
-    bool reads = false;
-    for (int c = 0; c < kCells; c++) {
-      const bool visible = tile + c <= last && (tile[c].readers >> row & 1);
-      hidden[count][c] = visible ? 0 : -INFINITY;
-      reads |= visible;
-    }
-    if (reads) readers[count++] = {a.rowOf<char>(a.q, row), states + row * a.heads * a.stateSize()};
+  int row = last, count = 0;
+  for (; row >= 0 && tile.startsWith(histories.tile(row, start)); row--) {
+    const int visible = histories.tile(row, start).count;
+    for (int c = 0; c < kCells; c++) hidden[count][c] = c < visible ? 0 : -INFINITY;
+    if (visible > 0) readers[count++] = {a.rowOf<char>(a.q, row), states + row * a.heads * a.stateSize()};
   }
 
   const int group = a.heads / a.k->ne[2];
+  const Tile next = following.count > 0 ? following : tile;
   for (int cacheHead = 0; cacheHead < a.k->ne[2]; cacheHead++) {
-    widen(a.k, tile, last, cacheHead, keys);
-    widen(a.v, tile, last, cacheHead, values);
+    widen(a.k, tile, next, cacheHead, keys);
+    widen(a.v, tile, next, cacheHead, values);
     for (int r = 0; r < count; r++) {
       for (int head = cacheHead * group; head < (cacheHead + 1) * group; head++) {
         attend(a, scale, reinterpret_cast<const float*>(readers[r].query + head * a.q->nb[2]), hidden[r],
@@ -192,6 +208,7 @@ void attendTile(const Attention& a, float scale, const Cell* tile, const Cell* l
       }
     }
   }
+  return row;
 }
 
 void merge(const Attention& a, const float* state, int threads, float* output) {
@@ -212,16 +229,17 @@ void merge(const Attention& a, const float* state, int threads, float* output) {
 size_t attentionScratch(int threads, const ggml_tensor* node) {
   if (!supports(node)) return 0;
   const Attention a(node);
-  return threads * (a.statesPerThread() * sizeof(float) + a.k->ne[1] * sizeof(Cell)) + 2 * kCacheLine;
+  return threads * (a.statesPerThread() * sizeof(float) + a.listsPerThread() * sizeof(int32_t)) +
+         2 * kCacheLine;
 }
 
 bool computeAttention(ggml_compute_params params, ggml_tensor* node) {
   if (!supports(node)) return false;
   const Attention a(node);
   float* allStates = takeScratch<float>(params, params.nth * a.statesPerThread());
-  Cell* cells = takeScratch<Cell>(params, params.nth * a.k->ne[1]) + params.ith * a.k->ne[1];
-  const int64_t count = listCells(a, cells);
-  if (count < 0) {
+  int32_t* allLists = takeScratch<int32_t>(params, params.nth * a.listsPerThread());
+  Histories histories = {allLists + params.ith * a.listsPerThread(), a.cellLists->ne[0], {}};
+  if (!listCells(a, histories)) {
     ggml_barrier(params.threadpool);  // ggml's own kernel reuses the work buffer
     return false;
   }
@@ -231,9 +249,11 @@ bool computeAttention(ggml_compute_params params, ggml_tensor* node) {
   std::memset(states, 0, a.statesPerThread() * sizeof(float));
   for (int i = 0; i < queries; i++) std::fill_n(states + i * a.stateSize(), kTotal, -INFINITY);
 
-  const int64_t tiles = (count + kCells - 1) / kCells;
-  for (int64_t tile = tiles * params.ith / params.nth; tile < tiles * (params.ith + 1) / params.nth; tile++) {
-    attendTile(a, ggml_get_op_params_f32(node, 0), cells + tile * kCells, cells + count - 1, states);
+  const int longest = *std::max_element(histories.lengths, histories.lengths + a.rows),
+            stride = params.nth * kCells;
+  for (int start = params.ith * kCells; start < longest; start += stride) {
+    for (int row = a.rows - 1; row >= 0;)
+      row = attendTile(a, ggml_get_op_params_f32(node, 0), histories, row, start, stride, states);
   }
   ggml_barrier(params.threadpool);
 
