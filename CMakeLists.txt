@@ -51,7 +51,7 @@ set(MODULES ${GGML_AVAILABLE_BACKENDS})
 foreach(module ${GGML_AVAILABLE_BACKENDS})
   if(module MATCHES "^ggml-cpu-(.+)" AND NOT CMAKE_MATCH_1 IN_LIST MOLACE_CPU_VARIANTS)
     # ggml builds all of its levels or none, so those that aren't wanted are emptied.
-    set_target_properties(${module} PROPERTIES SOURCES ${CMAKE_BINARY_DIR}/empty.c LINK_LIBRARIES "")
+    set_target_properties(${module} PROPERTIES SOURCES ${CMAKE_BINARY_DIR}/empty.c LINK_LIBRARIES "" COMPILE_OPTIONS "")
     list(REMOVE_ITEM MODULES ${module})
   elseif(module MATCHES "^ggml-cpu")
     target_sources(${module} PRIVATE ${KERNEL_SOURCES})

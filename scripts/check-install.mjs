@@ -23,6 +23,7 @@ import { delimiter, dirname, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { parseArgs } from 'node:util';
 import asar from '@electron/asar';
+import { compile } from './native.mjs';
 import { tarballs } from './packages.mjs';
 import { manifest, npm, root } from './shell.mjs';
 
@@ -173,29 +174,34 @@ async function checkElectron(app) {
   passed("the example's types agree with Electron's");
 }
 
+const onArm = (cpu) => ['qemu-aarch64', '-L', '/usr/aarch64-linux-gnu', '-cpu', cpu];
+
+/** The suite's check of each product against ggml's reference, in the tree that made the arm64 package. */
+function checkNeon() {
+  const work = join(root, '.build/prebuild/molace-cpp-linux-arm64');
+  compile({ tree: join(work, 'tree'), targets: ['check-graphs'] });
+  const lines = output([...onArm('neoverse-n1'), join(work, '.build/test/check-graphs')])
+    .trim()
+    .split('\n');
+  const cases = lines.map((line) => JSON.parse(line)).filter(({ name }) => name !== 'attention');
+  assert.deepEqual(
+    cases.filter(({ error }) => error > 5e-3),
+    [],
+  );
+  assert.ok(cases.length > 400);
+  passed(`${cases.length} products on NEON, under qemu`);
+}
+
 function checkEmulated(app) {
   if (args.qemu) {
     expectAnswer(['qemu-x86_64', '-cpu', 'Nehalem', process.execPath, CLI, ...RUN, '--threads', '1'], app);
     passed('x64 without AVX, under qemu');
   }
   if (args['arm64-node']) {
+    checkNeon();
     const arm = install('arm64', [tarball(), tarball('linux', 'arm64')], ['--force']);
     for (const cpu of ['cortex-a72', 'neoverse-n1']) {
-      expectAnswer(
-        [
-          'qemu-aarch64',
-          '-L',
-          '/usr/aarch64-linux-gnu',
-          '-cpu',
-          cpu,
-          args['arm64-node'],
-          CLI,
-          ...RUN,
-          '--threads',
-          '1',
-        ],
-        arm,
-      );
+      expectAnswer([...onArm(cpu), args['arm64-node'], CLI, ...RUN, '--threads', '1'], arm);
       passed(`arm64 on a ${cpu}, under qemu`);
     }
   }

@@ -16,9 +16,23 @@ const folder = join(root, '.build/fuzz');
 const [cacheDir, imported] = ['cache', 'repository'].map((name) => join(folder, name));
 const PIECES = ['"', ',', '\n', '{', '[', 'null', '-1', '1e99', '0', '\0', '[]', '{}', '"__proto__":1,'];
 
+const VALUES = ['null', '-1', '0', '3', '0.5', '1e9', '1e99', 'true', '""', '"x"', '[]', '[[]]', '{}'];
+
+/** Keeps the syntax, so that the damage gets past it. In a binary file only digits change, which keeps its length. */
+function withOtherValue(bytes, span, isText) {
+  const text = bytes.toString('latin1');
+  const values = [...text.slice(0, span).matchAll(isText ? /(?<=[:[,])("[^"]*"(?!:)|[\d.]+|true)/g : /\d/g)];
+  const { index, 0: old } = random.pick(values) ?? { index: 0, 0: '' };
+  return Buffer.from(
+    text.slice(0, index) + (isText ? random.pick(VALUES) : random.below(10)) + text.slice(index + old.length),
+    'latin1',
+  );
+}
+
 /** The first `span` bytes are the ones that get parsed. Text gets pieces of syntax, and binary files other bytes. */
 function damaged(original, span, isText) {
   let bytes = Buffer.from(original);
+  if (random.below(2)) return withOtherValue(bytes, span, isText);
   for (let edits = 1 + random.below(3); edits > 0; edits--) {
     const at = random.below(Math.min(span, bytes.length));
     if (random.below(20) === 0) bytes = bytes.subarray(0, at);

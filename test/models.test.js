@@ -32,6 +32,11 @@ test.each([
     () => tinyModel({ metadata: { 'llama.expert_used_count': 3 } }),
     /llama model.*n_expert_used/,
   ],
+  [
+    'a negative epsilon',
+    () => tinyModel({ metadata: { 'llama.attention.layer_norm_rms_epsilon': { float: -1 } } }),
+    /damaged.*epsilon is -1/,
+  ],
   ['a missing tensor', () => tinyModel({ metadata: { 'llama.block_count': 5 } }), /llama model.*blk\.4/],
   [
     'weights that are NaN',

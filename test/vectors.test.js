@@ -241,6 +241,15 @@ describe('calibration', () => {
     );
   });
 
+  test('whose probes read the last block is refused', async () => {
+    const { directions, origin, calibration } = await calibrated.calibrate();
+    const vector = new Vector(directions, origin, {
+      ...calibration,
+      probe: { ...calibration.probe, layers: [1, 3] },
+    });
+    await expect(calibrated.generate('hi', { steering: { vector } })).rejects.toThrow(/probes read layers/);
+  });
+
   test("gives another tool's unit vector, of either sign, the strength of ours", async () => {
     const { directions, calibration } = await calibrated.calibrate();
     const own = directions.get(calibration.layer);

@@ -58,6 +58,10 @@ export async function readHeader(path: string): Promise<ModelHeader> {
     );
   }
 
+  // ggml checks these only in the middle of a decode, by aborting.
+  const bad = Object.keys(metadata).find((key) => key.endsWith('_epsilon') && !(Number(metadata[key]) >= 0));
+  if (bad) throw new InputError(`${path} is damaged: ${bad} is ${String(metadata[bad])}. Get a new copy.`);
+
   let bytesPerToken = 0;
   for (let layer = 0; layer < layers; layer++) {
     const heads = value('attention.head_count', layer);

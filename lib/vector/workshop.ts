@@ -57,9 +57,11 @@ export class Workshop {
     const remedy = 'Extract one for this model.';
     if (width !== model.width)
       throw new InputError(`The vector's width is ${width}, but the model's is ${model.width}. ${remedy}`);
-    const beyond = [...layers, ...(calibration?.probe.layers ?? [])].find(
-      (layer) => !(layer >= 0 && layer < model.layers),
-    );
+    // The last block computes only a prompt's last token, so no probe can read it.
+    if (calibration?.probe.layers.some((layer) => !(layer >= 0 && layer < model.layers - 1))) {
+      throw new InputError(`The vector's probes read layers that this model doesn't offer. ${remedy}`);
+    }
+    const beyond = layers.find((layer) => !(layer >= 0 && layer < model.layers));
     if (beyond !== undefined)
       throw new InputError(
         `The vector has layer ${beyond}, but the model's last is ${model.layers - 1}. ${remedy}`,

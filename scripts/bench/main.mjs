@@ -63,7 +63,7 @@ async function load(shape, quant) {
   if (!SHAPES[shape])
     return loadModel(`${REAL}:${quant}`, {
       ...options,
-      ...(quant !== 'Q4_K_M' && { vector: await ownVector() }),
+      steering: quant === 'Q4_K_M' ? {} : { gate: 'cosine' },
     });
   const { layers, width } = SHAPES[shape];
   const vector = new Vector(
@@ -75,12 +75,6 @@ async function load(shape, quant) {
     vector,
     steering: { gate: 'cosine' },
   });
-}
-
-/** One quant's calibration serves the other. */
-async function ownVector() {
-  const model = await loadModel(REAL, { contextSize: 512 });
-  return model.calibrate().finally(() => model.dispose());
 }
 
 const [results, costs] = [{}, []];
@@ -95,7 +89,7 @@ try {
     if (shape === 'small') costs.push(...(await growth(model, library, join(scratch, 'items.csv'))));
     else
       results[name] = await throughput(race, {
-        real: !SHAPES[shape],
+        real: name === MODELS[0],
         brief: shape === 'MoE' || quant === 'Q3_K',
       });
     if (name === MODELS[0]) costs.push(...(await realCosts(race, join(dist, 'cli/main.js'))));

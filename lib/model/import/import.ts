@@ -1,6 +1,6 @@
 import { readdir, rm } from 'node:fs/promises';
 import { basename, join } from 'node:path';
-import { InputError } from '../../io/check.js';
+import { InputError, messageOf } from '../../io/check.js';
 import type { Watch } from '../../io/progress.js';
 import { writeGguf } from '../../native/gguf.js';
 import { addon } from '../../native/load.js';
@@ -27,7 +27,13 @@ const FILE_TYPES: Partial<Record<string, number>> = {
 
 export async function quantize(from: string, to: string, quant: string, watch: Watch = {}): Promise<void> {
   const options = { fileType: fileTypeOf(quant), threads: defaultThreads() };
-  await watched('quantize', watch, (control) => addon().quantize(from, to, options, control));
+  await watched('quantize', watch, (control) =>
+    addon()
+      .quantize(from, to, options, control)
+      .catch((error: unknown) => {
+        throw new InputError(`${messageOf(error)}. Check the weights, and that the disk has room.`);
+      }),
+  );
 }
 
 function fileTypeOf(quant: string): number {
