@@ -5,8 +5,9 @@
 import { statSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
+import { buildDist } from './dist.mjs';
 import { backendDefinition, compile } from './native.mjs';
-import { node, npm, root } from './shell.mjs';
+import { npm, root } from './shell.mjs';
 
 const options = {
   tests: { type: 'boolean' },
@@ -29,7 +30,7 @@ try {
     targets: tests ? ['molace', 'test-programs'] : ['molace'],
     definitions: backendDefinition(backend),
   });
-  if (!native) node(['node_modules/typescript/bin/tsc']);
+  if (!native) buildDist();
 } catch (error) {
   console.error(error.message);
   process.exitCode = 1;

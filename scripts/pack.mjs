@@ -2,13 +2,14 @@
 // The checkout's own package.json leaves those out, since it builds its binary from source.
 import { cpSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
+import { buildDist } from './dist.mjs';
 import { pack, TARGETS } from './packages.mjs';
-import { manifest, node, root } from './shell.mjs';
+import { manifest, root } from './shell.mjs';
 
 const folder = join(root, '.build/packages', manifest.name);
 const files = manifest.files.filter((path) => !path.startsWith('build/'));
 
-node(['node_modules/typescript/bin/tsc']);
+buildDist();
 rmSync(folder, { recursive: true, force: true });
 for (const path of [...files.filter((each) => !each.startsWith('!')), 'README.md', 'LICENSE'])
   cpSync(join(root, path), join(folder, path), { recursive: true });

@@ -46,6 +46,8 @@ function definitions() {
   };
 }
 
+// Linking again is quick, and leaves no module of an earlier configuration.
+rmSync(output, { recursive: true, force: true });
 compile({
   tree: join(work, 'tree'),
   targets: [backend ? `ggml-${backend}` : 'molace'],

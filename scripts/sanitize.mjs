@@ -2,13 +2,14 @@
 import { execFileSync } from 'node:child_process';
 import { cpSync, rmSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
+import { buildDist } from './dist.mjs';
 import { compile } from './native.mjs';
 import { node, root } from './shell.mjs';
 
 const copy = join(root, '.build/sanitized');
 const definitions = { MOLACE_OUTPUT: join(copy, 'build/Release'), MOLACE_SANITIZERS: 'address,undefined' };
 compile({ tree: join(copy, 'tree'), targets: ['molace', 'test-programs'], definitions });
-node(['node_modules/typescript/bin/tsc']);
+buildDist();
 for (const part of ['package.json', 'dist', 'data', 'pages', 'test'])
   cpSync(join(root, part), join(copy, part), { recursive: true });
 for (const part of ['vendor', 'node_modules']) {

@@ -47,6 +47,9 @@ const nextRow = ({ id, tokens }: Sequence, token: number): Span => ({
   tokens: [token],
 });
 
+const withWeight = (weights: readonly number[]) =>
+  [...weights.keys()].filter((expert) => weights[expert] > 0);
+
 async function* decodeStep([first, ...rest]: Span[]): Job<Decoded> {
   // What stands before the first row in a batch is another request's.
   const decoded = yield { kind: 'step', spans: [{ ...first, twin: false }, ...rest], depth: Infinity };
@@ -102,6 +105,8 @@ class Experts implements Predictor {
   private readonly p0: Float32Array;
   private readonly gate: Gate;
   private steps = 0;
+  /** The experts that this step has decoded, by their place among the alphas. */
+  private known = new Set<number>();
   /** The last step's. */
   private weights: readonly number[];
 
@@ -139,32 +144,17 @@ class Experts implements Predictor {
   }
 
   async *step(token: number, offered?: Shortcut): Job<Prediction> {
-    const { layer, direction, alphas, reference } = this.steering;
-    const { unsteered, neutral, experts, h, h0, p0 } = this;
-    const read = (into: Float32Array) => [{ layer, from: 0, rows: 1, into }];
-    const next = { ...nextRow(unsteered, token), logits: true };
-    const neutralToken = this.steps > 0 ? token : (reference?.at(-1) ?? token);
+    const { unsteered, neutral, experts, h, h0, p0, mixture, steering } = this;
     const shortcut = this.maySkip ? offered : undefined;
+    const next = { ...nextRow(unsteered, token), logits: true };
+    const read = (into: Float32Array) => [{ layer: steering.layer, from: 0, rows: 1, into }];
     this.prepareHistories();
 
-    // Expert α continues from h + α·v, and gives P_α.
-    const known = new Set([alphas.indexOf(0)]);
-    const rowsFor = (wanted: readonly number[]): Span[] =>
-      this.steered
-        .filter(({ expert }) => wanted.includes(expert) && !known.has(expert) && known.add(expert))
-        .map(({ id, expert }) => ({
-          ...next,
-          sequence: id,
-          twin: true,
-          steer: { layer, alpha: alphas[expert], direction },
-          probabilities: experts[expert],
-        }));
-
-    // h is the unsteered activation at layer L, and h₀ that of the neutral reference.
-    const spans = [
-      { ...next, probabilities: this.plain, reads: read(h) },
-      ...rowsFor(shortcut?.guess(this.weights) ?? [...alphas.keys()]),
-    ];
+    // h is the unsteered activation at layer L. Expert α continues from h + α·v, and gives P_α.
+    const wanted = shortcut?.guess(this.weights) ?? [...experts.keys()];
+    const spans = [{ ...next, probabilities: this.plain, reads: read(h) }, ...this.rowsFor(wanted, next)];
+    // The neutral reference gives h₀ and P₀.
+    const neutralToken = this.steps > 0 ? token : (steering.reference?.at(-1) ?? token);
     if (neutral)
       spans.push({ ...nextRow(neutral, neutralToken), logits: true, probabilities: p0, reads: read(h0) });
     let decoded = yield* decodeStep(spans);
@@ -172,24 +162,31 @@ class Experts implements Predictor {
     unsteered.tokens.push(token);
     neutral?.tokens.push(neutralToken);
 
-    // The gate turns h into w, and P = Σ w_α · P_α.
+    // The gate gives w.
     const gating = this.gate({ h, experts, h0, p0, step: this.steps++, token });
     if (gating.settled) this.neutral = undefined;
-    for (this.weights = gating.weights; ;) {
-      const weights = shortcut?.settle(gating.weights, experts, known) ?? gating.weights;
-      const missing = rowsFor([...weights.keys()].filter((expert) => weights[expert] > 0));
-      if (missing.length === 0) {
-        mix(experts, weights, this.mixture);
-        return {
-          ...gating,
-          probabilities: gating.fromReference ? p0 : this.mixture,
-          experts,
-          row: decoded.firstRow,
-          logSum,
-        };
-      }
+    this.weights = gating.weights;
+
+    // P = Σ w_α · P_α, over the experts that a shortcut turns out to need.
+    const needed = () => shortcut?.settle(gating.weights, experts, this.known) ?? gating.weights;
+    let weights = needed();
+    for (let missing; (missing = this.rowsFor(withWeight(weights), next)).length > 0; weights = needed()) {
       decoded = yield* decodeStep(missing);
     }
+    mix(experts, weights, mixture);
+    const probabilities = gating.fromReference ? p0 : mixture;
+    return { ...gating, probabilities, experts, row: decoded.firstRow, logSum };
+  }
+
+  /** The rows of those of these experts that this step has not yet decoded. */
+  private rowsFor(wanted: readonly number[], next: Span): Span[] {
+    const { layer, direction, alphas } = this.steering;
+    const fresh = this.steered.filter(({ expert }) => wanted.includes(expert) && !this.known.has(expert));
+    return fresh.map(({ id, expert }) => {
+      this.known.add(expert);
+      const steer = { layer, alpha: alphas[expert], direction };
+      return { ...next, sequence: id, twin: true, steer, probabilities: this.experts[expert] };
+    });
   }
 
   /** No expert can sit out a step if it keeps a history of its own, or if the gate reads its distribution. */
@@ -199,6 +196,7 @@ class Experts implements Predictor {
 
   /** Experts start from the prompt. Under `token` they then trade their newest cell for the unsteered one. */
   private prepareHistories(): void {
+    this.known = new Set([this.steering.alphas.indexOf(0)]);
     if (this.steps > 0 && this.steering.steer === 'reply') return;
     const keep = this.steps > 0 && !this.engine.model.recurrent ? this.unsteered.tokens.length - 1 : 0;
     for (const { id } of this.steered) this.engine.sequences.fork(this.unsteered, id, keep);

@@ -1,5 +1,5 @@
 import { readFile } from 'node:fs/promises';
-import { basename, dirname, join } from 'node:path';
+import { basename, join } from 'node:path';
 import { page } from '../io/pages.js';
 import type { Evaluation } from './evaluate.js';
 import { answerRows } from './export.js';
@@ -41,7 +41,7 @@ export async function htmlReport(evaluation: Evaluation): Promise<string> {
     notes: notesOf(evaluation),
     changes: changedAnswers(evaluation),
   };
-  const charts = await readFile(join(dirname(require.resolve('chart.js')), 'chart.umd.min.js'), 'utf8');
+  const charts = await readFile(join(__dirname, 'chart.js'), 'utf8');
   const parts: Record<string, string> = {
     style: `<style>${await page('theme.css')}${await page('report.css')}</style>`,
     // With no "<" in it, users' text can't close the element.

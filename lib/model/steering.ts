@@ -191,8 +191,9 @@ export class Planner {
     const endsSentence = (token: number) => /[.!?\n]/.test(addon().piece(handle, token).toString());
     // A model that thinks first may take its side at any length.
     const length = chat?.reasons && thinking ? Infinity : OPENING;
-    const opening = () =>
-      kind === 'assumes' ? premiseGate(panel, endsSentence, endTokens) : referenceGate(panel);
+    // A sentence from the reference has no place in raw text, in JSON or in a tool call.
+    const denies = kind === 'assumes' && chat && !chat.constrained;
+    const opening = () => (denies ? premiseGate(panel, endsSentence, endTokens) : referenceGate(panel));
     return { gate: () => settling(opening(), panel, length), reference: tokens };
   }
 }
