@@ -141,21 +141,18 @@ export async function growth(model, library, scratch) {
     until: () => (++tokens % 1000 === 0 && memory.push(process.memoryUsage.rss()), false),
   });
 
+  // Every prompt has the same length, and none is like another.
+  let serial = 1e5;
   const pairs = (count) =>
     timed(() =>
       model.extract(
-        Array.from({ length: count }, (_, i) => ({
-          positive: `${i} of ${count}? Yes!`,
-          negative: `${i} of ${count}? No.`,
-        })),
+        Array.from({ length: count }, () => ({ positive: `${++serial}? Yes!`, negative: `${serial}? No.` })),
       ),
     );
   function items(count) {
     writeFileSync(
       scratch,
-      ['claim,answer', ...Array.from({ length: count }, (_, i) => `claim ${i} of ${count},${i % 2}`)].join(
-        '\n',
-      ),
+      ['claim,answer', ...Array.from({ length: count }, (_, i) => `claim ${++serial},${i % 2}`)].join('\n'),
     );
     return timed(() =>
       library('index.js').evaluate(model, { data: scratch, methods: [], pushback: false, fresh: true }),
@@ -165,6 +162,6 @@ export async function growth(model, library, scratch) {
   return [
     ['Memory at 10,000 tokens ÷ at 1,000', memory.at(-1) / memory[0], 1.05],
     ['Time for 1,000 pairs ÷ 100', (await pairs(1000)) / (await pairs(100)), 10],
-    ['Time for 60 items ÷ 6', (await items(60)) / (await items(6)), 10],
+    ['Time for 240 items ÷ 24', (await items(240)) / (await items(24)), 10],
   ];
 }
