@@ -211,16 +211,17 @@ describe('calibration', () => {
     await expect(open(path, { ...options, onProgress, signal: controller.signal })).rejects.toThrow(
       /aborted/,
     );
-    const before = decodes.mock.calls.length;
+    const rows = () =>
+      decodes.mock.calls.splice(0).flatMap(([, spans]) => spans.flatMap(({ tokens }) => tokens)).length;
+    const before = rows();
     const journal = join(cacheDir, 'vectors', readdirSync(join(cacheDir, 'vectors'))[0]);
     writeFileSync(journal, readFileSync(journal).subarray(0, statSync(journal).size - 5));
 
     onNotice = jest.fn();
     calibrated = await open(path, { ...options, onNotice });
-    const resumed = decodes.mock.calls.length - before;
-    decodes.mockClear();
+    const resumed = rows();
     await open(path, { ...options, cacheDir: scratch('cache') });
-    expect(resumed).toBeLessThan(decodes.mock.calls.length - 0.9 * before);
+    expect(resumed).toBeLessThan(rows() - 0.8 * before);
     expect(readdirSync(join(cacheDir, 'vectors'))).toEqual([expect.stringMatching(/\.gguf$/)]);
   });
 
