@@ -149,6 +149,7 @@ class Experts implements Predictor {
     const next = { ...nextRow(unsteered, token), logits: true };
     const read = (into: Float32Array) => [{ layer: steering.layer, from: 0, rows: 1, into }];
     this.prepareHistories();
+    this.known = new Set([steering.alphas.indexOf(0)]);
 
     // h is the unsteered activation at layer L. Expert α continues from h + α·v, and gives P_α.
     const wanted = shortcut?.guess(this.weights) ?? [...experts.keys()];
@@ -196,7 +197,6 @@ class Experts implements Predictor {
 
   /** Experts start from the prompt. Under `token` they then trade their newest cell for the unsteered one. */
   private prepareHistories(): void {
-    this.known = new Set([this.steering.alphas.indexOf(0)]);
     if (this.steps > 0 && this.steering.steer === 'reply') return;
     const keep = this.steps > 0 && !this.engine.model.recurrent ? this.unsteered.tokens.length - 1 : 0;
     for (const { id } of this.steered) this.engine.sequences.fork(this.unsteered, id, keep);

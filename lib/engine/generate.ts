@@ -26,8 +26,6 @@ export interface GenerationRequest extends SamplerOptions {
 
 function traceEntry(prediction: Prediction, token: number, text: string, logprobs?: number): TraceEntry {
   const { alignment, center, weights, fromReference, probabilities, experts } = prediction;
-  // A shortcut may have left only the drawn expert there.
-  if (weights.length > 1 && !fromReference) mix(experts, weights, probabilities);
   const choices = experts.map((expert) => likeliest(expert, 1)[0].token);
   const entry = {
     token,
@@ -93,7 +91,12 @@ export async function generate(engine: Engine, request: GenerationRequest): Prom
       if ((ended = end)) break;
       tokens.push(token);
       const { piece, ...chunk } = reply.push(token, bytes);
-      if (request.trace) trace.push(traceEntry(prediction, token, piece, request.logprobs));
+      if (request.trace) {
+        // A shortcut may have left only the drawn expert there.
+        const { experts, weights, probabilities, fromReference } = prediction;
+        if (shortcut && !fromReference) mix(experts, weights, probabilities);
+        trace.push(traceEntry(prediction, token, piece, request.logprobs));
+      }
       const thinking = prompt.chat?.reasons && reply.whole.text === '';
       onChunk?.({ ...chunk, ...(request.trace && { trace: trace.at(-1) }), ...(thinking && { thinking }) });
       enough = request.until?.(reply.whole.text) ?? false;
