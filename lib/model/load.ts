@@ -22,9 +22,7 @@ function wantsRepacking({ shards, bytes }: ModelHeader): boolean {
   const hasKernels = addon()
     .machine()
     .devices.some(({ features }) => features.includes('AVX2'));
-  const ours = shards
-    .flatMap(({ tensors }) => tensors)
-    .filter(({ type, shape }) => KERNEL_TYPES.includes(type) && shape.length === 2);
+  const ours = shards.flatMap(({ tensors }) => tensors).filter(({ type }) => KERNEL_TYPES.includes(type));
   return !hasKernels || ours.reduce((sum, tensor) => sum + tensor.bytes, 0) < bytes / 2;
 }
 

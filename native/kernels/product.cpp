@@ -21,56 +21,114 @@ using Isa = molace::Avx2;
 namespace molace {
 namespace {
 
+// A mixture-of-experts model's table of the matrices that each token meets; null in a plain product.
+const ggml_tensor* routesOf(const ggml_tensor* node) {
+  return node->op == GGML_OP_MUL_MAT_ID ? node->src[2] : nullptr;
+}
+
 bool supports(const ggml_tensor* node) {
-  if (node->op != GGML_OP_MUL_MAT) return false;
+  if (node->op != GGML_OP_MUL_MAT && node->op != GGML_OP_MUL_MAT_ID) return false;
   const ggml_tensor *weights = node->src[0], *input = node->src[1];
+  const int dimensions = routesOf(node) ? 3 : 2;
 #ifdef MOLACE_NEON_KERNELS
-  // Where ggml is tuned, for one row and for many, it stays.
-  if (input->ne[1] == 1 || input->ne[1] > kMaxSharedRows) return false;
+  // Where ggml is tuned, for one token and for many, it stays.
+  if (input->ne[dimensions - 1] == 1 || input->ne[dimensions - 1] > kMaxSharedRows) return false;
 #endif
   const bool repacked = weights->extra != nullptr;
   return withFormat<Isa>(weights->type, [](auto) {}) && !repacked && weights->ne[0] >= kGroup &&
-         ggml_n_dims(weights) <= 2 && ggml_n_dims(input) <= 2 && input->type == GGML_TYPE_F32 &&
-         input->nb[0] == sizeof(float) && ggml_get_op_params_i32(node, 1) == GGML_HINT_NONE;
+         ggml_n_dims(weights) <= dimensions && ggml_n_dims(input) <= dimensions &&
+         input->type == GGML_TYPE_F32 && input->nb[0] == sizeof(float) &&
+         ggml_get_op_params_i32(node, 1) == GGML_HINT_NONE;
 }
+
+// Where a row of the result lies in `tensor`. An input with one row for each token serves all of its routes.
+template <class T>
+T* rowOf(const ggml_tensor* tensor, const ggml_tensor* node, int64_t row) {
+  const size_t offset = row % node->ne[1] % tensor->ne[1] * tensor->nb[1] + row / node->ne[1] * tensor->nb[2];
+  return reinterpret_cast<T*>(static_cast<char*>(tensor->data) + offset);
+}
+
+// The result's rows in order of the matrix that they meet, and one product for each matrix that any does.
+struct Plan {
+  using Route = std::pair<int32_t, int32_t>;  // the matrix, or −1 for none, and the row
+
+  Packed* packed;
+  Route* order;
+  float** outputs;
+  Product* products;
+  int64_t* productCount;
+
+  Plan(ggml_compute_params& params, const ggml_tensor* node)
+      : packed(takeScratch<Packed>(params, groupCount(node->src[0]->ne[0]) * ggml_nrows(node))),
+        order(takeScratch<Route>(params, ggml_nrows(node))),
+        outputs(takeScratch<float*>(params, ggml_nrows(node))),
+        products(takeScratch<Product>(params, node->src[0]->ne[2])),
+        productCount(takeScratch<int64_t>(params, 1)) {}
+
+  static size_t bytes(const ggml_tensor* node) {
+    const size_t perRow = groupCount(node->src[0]->ne[0]) * sizeof(Packed) + sizeof(Route) + sizeof(float*);
+    return ggml_nrows(node) * perRow + node->src[0]->ne[2] * sizeof(Product) + 6 * kCacheLine;
+  }
+
+  void fill(const ggml_tensor* node) const {
+    const ggml_tensor *weights = node->src[0], *routes = routesOf(node);
+    const int64_t rows = ggml_nrows(node);
+    for (int32_t row = 0; row < rows; row++) {
+      const int32_t matrix = routes ? ggml_get_i32_nd(routes, row % node->ne[1], row / node->ne[1], 0, 0) : 0;
+      order[row] = {matrix, row};
+    }
+    if (routes) std::sort(order, order + rows);
+
+    int64_t count = 0;
+    for (int64_t i = 0; i < rows; i++) {
+      const auto [matrix, row] = order[i];
+      outputs[i] = rowOf<float>(node, node, row);
+      if (matrix < 0) {
+        std::fill_n(outputs[i], node->ne[0], 0.0f);
+      } else if (i > 0 && matrix == order[i - 1].first) {
+        products[count - 1].rows++;
+      } else {
+        const char* data = static_cast<const char*>(weights->data) + matrix * weights->nb[2];
+        products[count++] = {data, weights->nb[1], weights->ne[0], packed + i, rows, 1, outputs + i};
+      }
+    }
+    *productCount = count;
+  }
+};
 
 template <class Format>
 void compute(ggml_compute_params& params, ggml_tensor* node) {
-  const ggml_tensor *weights = node->src[0], *input = node->src[1];
-  const int64_t width = weights->ne[0], height = weights->ne[1], rows = input->ne[1];
-  const int64_t groups = groupCount(width);
-
-  Packed* packed = takeScratch<Packed>(params, groups * rows);
-  float** outputs = takeScratch<float*>(params, rows);
-  for (int64_t i = groups * rows * params.ith / params.nth; i < groups * rows * (params.ith + 1) / params.nth;
-       i++) {
-    const char* row = static_cast<const char*>(input->data) + i % rows * input->nb[1];
-    pack<Format>(reinterpret_cast<const float*>(row), width, i / rows, packed[i]);
-  }
+  const int64_t width = node->src[0]->ne[0], height = node->ne[0], rows = ggml_nrows(node);
+  const bool routed = routesOf(node);
+  const Plan plan(params, node);
   if (params.ith == 0) {
-    for (int64_t r = 0; r < rows; r++)
-      outputs[r] = static_cast<float*>(node->data) + r * node->nb[1] / sizeof(float);
+    plan.fill(node);
     ggml_threadpool_chunk_set(params.threadpool, params.nth);
+  }
+  if (routed) ggml_barrier(params.threadpool);  // in a plain product the order is known without waiting
+
+  const int64_t pieces = groupCount(width) * rows;
+  for (int64_t i = pieces * params.ith / params.nth; i < pieces * (params.ith + 1) / params.nth; i++) {
+    const int64_t row = routed ? plan.order[i % rows].second : i % rows;
+    pack<Format>(rowOf<float>(node->src[1], node, row), width, i / rows, plan.packed[i]);
   }
   ggml_barrier(params.threadpool);
 
   // Threads take chunks as they come free, since cores differ. Many rows revisit a chunk, so it must stay in
   // cache.
-  const Product product = {
-      static_cast<const char*>(weights->data), weights->nb[1], width, packed, rows, outputs};
   const int64_t share = GGML_PAD((height - 1) / (4 * params.nth) + 1, 2 * kTile);
   const int64_t chunk = rows > kRowBlock ? std::min<int64_t>(share, 8 * kTile) : share;
-  for (int64_t i = params.ith; i * chunk < height; i = ggml_threadpool_chunk_add(params.threadpool, 1)) {
-    multiply<Isa, Format>(product, i * chunk, std::min(height, (i + 1) * chunk));
+  const int64_t chunks = (height - 1) / chunk + 1;
+  for (int64_t i = params.ith; i < chunks * *plan.productCount;
+       i = ggml_threadpool_chunk_add(params.threadpool, 1)) {
+    const int64_t begin = i % chunks * chunk;
+    multiply<Isa, Format>(plan.products[i / chunks], begin, std::min(height, begin + chunk));
   }
 }
 
 }  // namespace
 
-size_t productScratch(const ggml_tensor* node) {
-  if (!supports(node)) return 0;
-  return node->ne[1] * (groupCount(node->src[0]->ne[0]) * sizeof(Packed) + sizeof(float*)) + 2 * kCacheLine;
-}
+size_t productScratch(const ggml_tensor* node) { return supports(node) ? Plan::bytes(node) : 0; }
 
 bool computeProduct(ggml_compute_params params, ggml_tensor* node) {
   return supports(node) &&

@@ -70,7 +70,8 @@ struct Product {
   const char* weights;
   size_t weightStride;  // bytes from one weight row to the next
   int64_t width;
-  const Packed* activations;  // group g of row r is at g · rows + r
+  const Packed* activations;  // group g of row r is at g · groupStride + r
+  int64_t groupStride;
   int64_t rows;
   float* const* outputs;  // one for each activation row
 };
@@ -126,7 +127,7 @@ void multiplyTile(const Product& p, int64_t tile, int height, int64_t firstRow, 
       for (size_t line = 0; line < kStepBytes; line += 64) _mm_prefetch(ahead + line, _MM_HINT_T0);
       accumulate<Isa, Format>(column + t * p.weightStride,
                               column + std::min(t + 1, height - 1) * p.weightStride,
-                              p.activations + group * p.rows + firstRow, rows, totals[t / Isa::kWays]);
+                              p.activations + group * p.groupStride + firstRow, rows, totals[t / Isa::kWays]);
     }
   }
 

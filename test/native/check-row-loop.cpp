@@ -28,7 +28,7 @@ void check(const char* name, ggml_context* memory, ggml_tensor* weights, ggml_te
       pack<decltype(format)>(static_cast<float*>(input->data) + i % rows * width, width, i / rows, packed[i]);
     }
     const Product product = {
-        static_cast<char*>(weights->data), weights->nb[1], width, packed.data(), rows, outputs.data()};
+        static_cast<char*>(weights->data), weights->nb[1], width, packed.data(), rows, rows, outputs.data()};
     multiply<Isa, decltype(format)>(product, 0, height);
   });
   report(name, weights->type, width, rows, found,
