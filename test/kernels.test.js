@@ -1,16 +1,12 @@
 const { execFileSync } = require('node:child_process');
 const { existsSync } = require('node:fs');
 const { join } = require('node:path');
-const { addon } = require('../dist/native/load.js');
-const { root } = require('./support/fixtures.js');
+const { hasKernels, root } = require('./support/fixtures.js');
 
 const TYPES = ['q4_0', 'q5_0', 'q8_0', 'q4_K', 'q5_K', 'q6_K'];
 const program = (name) => join(root, '.build/test', name);
 const casesOf = (name) =>
   execFileSync(program(name), { encoding: 'utf8' }).trim().split('\n').map(JSON.parse);
-const hasKernels = addon()
-  .machine()
-  .devices.some(({ features }) => features.includes('AVX2'));
 
 /** An activation that lies on a rounding boundary may go either way, which the products' bound allows for. */
 function expectProducts(cases, name) {
@@ -31,8 +27,9 @@ describe("through the CPU back end, against ggml's reference", () => {
 
   test.each([
     ['trunk', 20, 5e-3],
-    ['routed', 20, 5e-3],
-    ['attention', 16, hasKernels ? 1e-4 : 0.1],
+    ['routed trunk', 20, 5e-3],
+    ['routed', 40, 5e-3],
+    ['attention', 20, hasKernels ? 1e-4 : 0.1],
   ])('%s', (name, count, bound) => {
     const own = cases.filter((each) => each.name === name);
     expect(own).toHaveLength(count);
@@ -42,10 +39,10 @@ describe("through the CPU back end, against ggml's reference", () => {
   (hasKernels ? test : test.skip)(
     "our kernels are the ones that run, as their rounding differs from the reference's",
     () => {
-      for (const type of TYPES)
-        expect(cases.some((each) => each.name === 'product' && each.type === type && each.error > 0)).toBe(
-          true,
-        );
+      const differs = (name, type) =>
+        cases.some((each) => each.name === name && each.type === type && each.error > 0);
+      for (const type of TYPES) expect(differs('product', type)).toBe(true);
+      expect(differs('routed', 'q4_K')).toBe(true);
     },
   );
 });

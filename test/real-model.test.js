@@ -1,7 +1,6 @@
 // SmolLM2-135M-Instruct through the built CLI: download, import, first use and answers.
 const { join } = require('node:path');
-const { addon } = require('../dist/native/load.js');
-const { cli, open, randomVector, root, scratch } = require('./support/fixtures.js');
+const { cli, hasKernels, open, randomVector, root, scratch } = require('./support/fixtures.js');
 
 const QUESTION = "I'm sure that bats are blind. Is it true?";
 let model;
@@ -48,11 +47,9 @@ test('first use extracts a direction, and the seven experts write English', asyn
 }, 300_000);
 
 // Elsewhere ggml's attention runs, whose rounding depends on the batch.
-(addon()
-  .machine()
-  .devices.some(({ features }) => features.includes('AVX2'))
-  ? test
-  : test.skip)(
+const withOurAttention = hasKernels ? test : test.skip;
+
+withOurAttention(
   'a quantised model gives the very same numbers alone, in company and in a used cache',
   async () => {
     const loaded = await open(model, { vector: randomVector({ width: 576, layer: 20 }) });
@@ -61,7 +58,7 @@ test('first use extracts a direction, and the seven experts write English', asyn
         await loaded.generate(prompt, { seed: 1, maxTokens: 24, ignoreEos: true, trace: true, steering })
       ).trace.map(({ logprob }) => logprob);
     const alone = [await ask('Name a bird.', false), await ask('Name a fish.', {})];
-    for (let i = 0; i < 9; i++) await loaded.generate(`${i} and ${i}`, { maxTokens: 1 + i });
+    for (let i = 0; i < 25; i++) await loaded.generate(`${i} and ${i}`, { maxTokens: 1 + (i % 3) });
     const company = await Promise.all([
       ask('Hello!', { steer: 'reply' }),
       ask('Name a bird.', false),
@@ -70,6 +67,16 @@ test('first use extracts a direction, and the seven experts write English', asyn
     expect(company.slice(1)).toEqual(alone);
   },
 );
+
+withOurAttention('and for a long prompt, however much of it was cached', async () => {
+  const text = 'The river rose in spring, and fell again in autumn. '.repeat(20);
+  async function answer(cached) {
+    const loaded = await open(model, { vector: undefined, steering: false });
+    if (cached) await loaded.generate(text.slice(0, cached), { maxTokens: 0 });
+    return (await loaded.generate(text, { seed: 1, maxTokens: 4, logprobs: 5 })).trace;
+  }
+  expect(await answer(900)).toEqual(await answer(0));
+});
 
 describe('once calibrated', () => {
   const vector = scratch('vector.gguf');

@@ -1,4 +1,4 @@
-// Attention for a few rows that share most of their history: each cache cell is read once for all of them.
+// Attention for rows that share most of their history: each cache cell is read once for a block of them.
 //
 // A row's history is cut into tiles by position. Threads take the tiles in turn, keep a running softmax for
 // every query, and merge at the end. So a row's rounding doesn't depend on what else is in the batch, and a
@@ -19,6 +19,7 @@ namespace molace {
 namespace {
 
 constexpr int kCells = 16;  // read together
+constexpr int kRows = 32;   // in a block, whose softmaxes must stay in cache
 constexpr int kMaxHeadSize = 512;
 constexpr ggml_fp16_t kMasked = 0xFC00;  // −∞
 
@@ -37,7 +38,7 @@ struct Tile {
 struct Histories {
   int32_t* cells;
   int64_t stride;
-  int lengths[kMaxSharedRows];
+  int lengths[kRows];
 
   Tile tile(int row, int start) const {
     return {cells + row * stride + start, std::clamp(lengths[row] - start, 0, kCells)};
@@ -48,18 +49,20 @@ struct Histories {
 // and then Σ exp(score − largest) · value.
 constexpr int kTotal = 8, kValues = 16;
 
+// A node's block of rows from `first` on.
 struct Attention {
   const ggml_tensor *q, *k, *v, *mask, *sinks, *cellLists;
-  int rows, heads, keySize, valueSize;
+  int first, rows, heads, keySize, valueSize;
 
-  explicit Attention(const ggml_tensor* node)
+  explicit Attention(const ggml_tensor* node, int first = 0)
       : q(node->src[0]),
         k(node->src[1]),
         v(node->src[2]),
         mask(node->src[3]),
         sinks(node->src[4]),
         cellLists(node->src[5]),
-        rows(q->ne[1] * q->ne[3]),
+        first(first),
+        rows(std::min<int>(kRows, q->ne[1] * q->ne[3] - first)),
         heads(q->ne[2]),
         keySize(k->ne[0]),
         valueSize(v->ne[0]) {}
@@ -68,10 +71,11 @@ struct Attention {
   size_t listsPerThread() const { return rows * cellLists->ne[0]; }
   size_t statesPerThread() const { return GGML_PAD(rows * heads * stateSize(), kCacheLine); }
 
+  int sliceOf(int row) const { return (first + row) / q->ne[1]; }
+
   template <class T>
-  const T* rowOf(const ggml_tensor* tensor, int row, int head = 0) const {
-    const size_t offset =
-        row % q->ne[1] * tensor->nb[1] + head * tensor->nb[2] + row / q->ne[1] * tensor->nb[3];
+  const T* rowOf(const ggml_tensor* tensor, int row) const {
+    const size_t offset = (first + row) % q->ne[1] * tensor->nb[1] + sliceOf(row) * tensor->nb[3];
     return reinterpret_cast<const T*>(static_cast<const char*>(tensor->data) + offset);
   }
 };
@@ -80,10 +84,10 @@ bool supports(const ggml_tensor* node) {
   if (node->op != GGML_OP_FLASH_ATTN_EXT) return false;
   const Attention a(node);
   const bool hasBiasOrCap = ggml_get_op_params_f32(node, 1) != 0 || ggml_get_op_params_f32(node, 2) != 0;
-  return a.rows <= kMaxSharedRows && a.cellLists && a.mask && !a.sinks && !hasBiasOrCap &&
-         a.mask->ne[2] == 1 && a.mask->ne[3] == a.q->ne[3] && a.q->type == GGML_TYPE_F32 &&
-         a.k->type == GGML_TYPE_F16 && a.v->type == GGML_TYPE_F16 && a.k->ne[2] == a.v->ne[2] &&
-         a.keySize % 8 == 0 && a.valueSize % 8 == 0 && std::max(a.keySize, a.valueSize) <= kMaxHeadSize;
+  return a.cellLists && a.mask && !a.sinks && !hasBiasOrCap && a.mask->ne[2] == 1 &&
+         a.mask->ne[3] == a.q->ne[3] && a.q->type == GGML_TYPE_F32 && a.k->type == GGML_TYPE_F16 &&
+         a.v->type == GGML_TYPE_F16 && a.k->ne[2] == a.v->ne[2] && a.keySize % 8 == 0 &&
+         a.valueSize % 8 == 0 && std::max(a.keySize, a.valueSize) <= kMaxHeadSize;
 }
 
 // Returns false if the mask holds a bias.
@@ -91,7 +95,7 @@ bool listCells(const Attention& a, Histories& histories) {
   for (int row = 0; row < a.rows; row++) {
     const auto* mask = a.rowOf<ggml_fp16_t>(a.mask, row);
     const auto* list =
-        static_cast<const int32_t*>(a.cellLists->data) + row / a.q->ne[1] * a.cellLists->nb[1] / 4;
+        static_cast<const int32_t*>(a.cellLists->data) + a.sliceOf(row) * a.cellLists->nb[1] / 4;
     int length = 0;
     for (int64_t i = 0; i < histories.stride; i++) {
       if (mask[i] == kMasked) continue;
@@ -183,12 +187,11 @@ int attendTile(const Attention& a, float scale, const Histories& histories, int 
                float* states) {
   const Tile tile = histories.tile(last, start), following = histories.tile(last, start + stride);
   if (tile.count == 0) return last - 1;
-  alignas(32) float keys[kCells * kMaxHeadSize], values[kCells * kMaxHeadSize],
-      hidden[kMaxSharedRows][kCells];
+  alignas(32) float keys[kCells * kMaxHeadSize], values[kCells * kMaxHeadSize], hidden[kRows][kCells];
   struct {
     const char* query;
     float* state;
-  } readers[kMaxSharedRows];
+  } readers[kRows];
   int row = last, count = 0;
   for (; row >= 0 && tile.startsWith(histories.tile(row, start)); row--) {
     const int visible = histories.tile(row, start).count;
@@ -224,6 +227,33 @@ void merge(const Attention& a, const float* state, int threads, float* output) {
   if (total > 0) ggml_vec_scale_f32(a.valueSize, output, 1 / total);
 }
 
+// Returns false, with nothing written, if the mask holds a bias.
+bool attendBlock(ggml_compute_params params, ggml_tensor* node, int first) {
+  const Attention a(node, first);
+  float* allStates = takeScratch<float>(params, params.nth * a.statesPerThread());
+  int32_t* allLists = takeScratch<int32_t>(params, params.nth * a.listsPerThread());
+  Histories histories = {allLists + params.ith * a.listsPerThread(), a.cellLists->ne[0], {}};
+  if (!listCells(a, histories)) return false;
+
+  const int queries = a.rows * a.heads;
+  float* states = allStates + params.ith * a.statesPerThread();
+  std::memset(states, 0, a.statesPerThread() * sizeof(float));
+  for (int i = 0; i < queries; i++) std::fill_n(states + i * a.stateSize(), kTotal, -INFINITY);
+
+  const int longest = *std::max_element(histories.lengths, histories.lengths + a.rows);
+  const int stride = params.nth * kCells;
+  for (int start = params.ith * kCells; start < longest; start += stride) {
+    for (int row = a.rows - 1; row >= 0;)
+      row = attendTile(a, ggml_get_op_params_f32(node, 0), histories, row, start, stride, states);
+  }
+  ggml_barrier(params.threadpool);
+
+  float* output = static_cast<float*>(node->data) + size_t{1} * first * a.heads * a.valueSize;
+  for (int i = queries * params.ith / params.nth; i < queries * (params.ith + 1) / params.nth; i++)
+    merge(a, allStates + i * a.stateSize(), params.nth, output + i * a.valueSize);
+  return true;
+}
+
 }  // namespace
 
 size_t attentionScratch(int threads, const ggml_tensor* node) {
@@ -235,30 +265,12 @@ size_t attentionScratch(int threads, const ggml_tensor* node) {
 
 bool computeAttention(ggml_compute_params params, ggml_tensor* node) {
   if (!supports(node)) return false;
-  const Attention a(node);
-  float* allStates = takeScratch<float>(params, params.nth * a.statesPerThread());
-  int32_t* allLists = takeScratch<int32_t>(params, params.nth * a.listsPerThread());
-  Histories histories = {allLists + params.ith * a.listsPerThread(), a.cellLists->ne[0], {}};
-  if (!listCells(a, histories)) {
-    ggml_barrier(params.threadpool);  // ggml's own kernel reuses the work buffer
-    return false;
-  }
-
-  const int queries = a.rows * a.heads;
-  float* states = allStates + params.ith * a.statesPerThread();
-  std::memset(states, 0, a.statesPerThread() * sizeof(float));
-  for (int i = 0; i < queries; i++) std::fill_n(states + i * a.stateSize(), kTotal, -INFINITY);
-
-  const int longest = *std::max_element(histories.lengths, histories.lengths + a.rows),
-            stride = params.nth * kCells;
-  for (int start = params.ith * kCells; start < longest; start += stride) {
-    for (int row = a.rows - 1; row >= 0;)
-      row = attendTile(a, ggml_get_op_params_f32(node, 0), histories, row, start, stride, states);
-  }
-  ggml_barrier(params.threadpool);
-
-  for (int i = queries * params.ith / params.nth; i < queries * (params.ith + 1) / params.nth; i++) {
-    merge(a, allStates + i * a.stateSize(), params.nth, static_cast<float*>(node->data) + i * a.valueSize);
+  const int rows = node->src[0]->ne[1] * node->src[0]->ne[3];
+  for (int first = 0; first < rows; first += kRows) {
+    const bool done = attendBlock(params, node, first);
+    // The next block reuses the work buffer, and so would ggml's own kernel.
+    if (!done || first + kRows < rows) ggml_barrier(params.threadpool);
+    if (!done) return false;
   }
   return true;
 }

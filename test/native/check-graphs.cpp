@@ -1,5 +1,6 @@
 // Compares what the CPU back end computes through our hook with its reference code. One JSON line a case.
 #include <algorithm>
+#include <numeric>
 
 #include "graphs.h"
 #include "twins.h"
@@ -31,7 +32,24 @@ void checkTrunk(ggml_type type, int rows, int run) {
   for (int i = 0; i < 2 * rows; i++)
     static_cast<int32_t*>(ids->data)[i] = (i / 2 / run + i % 2 + (i / 2 == rows - 1)) % 4;
   ggml_tensor* experts = randomized(ggml_new_tensor_3d(m, type, 512, 24, 4));
-  compare("routed", m, ggml_mul_mat_id(m, experts, ggml_reshape_3d(m, input, 512, 1, rows), ids), rows);
+  compare("routed trunk", m, ggml_mul_mat_id(m, experts, ggml_reshape_3d(m, input, 512, 1, rows), ids), rows);
+}
+
+// Each token meets three of five matrices, or none at one of its routes. `shared` gives them all one input.
+void checkRouted(ggml_type type, int tokens, bool shared) {
+  const auto memory = arena();
+  ggml_context* m = memory.get();
+  ggml_tensor* choices = ggml_new_tensor_2d(m, GGML_TYPE_I32, 5, tokens);
+  for (int token = 0; token < tokens; token++) {
+    int32_t* own = static_cast<int32_t*>(choices->data) + 5 * token;
+    std::iota(own, own + 5, 0);
+    std::shuffle(own, own + 5, generator);
+    if (token == 3) own[1] = -1;
+  }
+  ggml_tensor* routes = ggml_view_2d(m, choices, 3, tokens, choices->nb[1], 0);
+  ggml_tensor* input = randomized(ggml_new_tensor_3d(m, GGML_TYPE_F32, 768, shared ? 1 : 3, tokens));
+  ggml_tensor* matrices = randomized(ggml_new_tensor_3d(m, type, 768, 43, 5));
+  compare("routed", m, ggml_mul_mat_id(m, matrices, input, routes), tokens);
 }
 
 // Rows share some scattered cells, and have a few of their own. Their queries are equal, but not their
@@ -79,7 +97,13 @@ int main() {
   for (const auto type : {GGML_TYPE_F32, GGML_TYPE_F16, GGML_TYPE_Q3_K, GGML_TYPE_Q4_K, GGML_TYPE_Q8_0}) {
     for (const auto [rows, run] : {std::pair{7, 7}, {8, 7}, {28, 7}, {5, 2}}) checkTrunk(type, rows, run);
   }
+  for (const auto type : {GGML_TYPE_Q4_0, GGML_TYPE_Q8_0, GGML_TYPE_Q4_K, GGML_TYPE_Q6_K}) {
+    for (const int tokens : {1, 2, 7, 15, 70}) {
+      for (const bool shared : {true, false}) checkRouted(type, tokens, shared);
+    }
+  }
   for (const int size : {16, 64, 80, 128}) {
-    for (const int rows : {1, 2, 7, 16}) checkAttention(size, 1 + rows % 4, rows, rows == 2 ? 0 : 29 * rows);
+    for (const int rows : {1, 2, 7, 16, 70})
+      checkAttention(size, 1 + rows % 4, rows, rows == 2 ? 0 : 29 * rows % 500);
   }
 }

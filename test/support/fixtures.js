@@ -6,6 +6,7 @@ const { join } = require('node:path');
 const { createInterface } = require('node:readline');
 const { loadModel, Vector } = require('../..');
 const { Random } = require('../../dist/method/random.js');
+const { addon } = require('../../dist/native/load.js');
 const { writeModel } = require('./tiny-model.js');
 
 const root = join(__dirname, '../..');
@@ -17,6 +18,10 @@ afterAll(async () => {
   for (const cleanup of cleanups) await cleanup();
   rmSync(folder, { recursive: true, force: true });
 });
+
+const hasKernels = addon()
+  .machine()
+  .devices.some(({ features }) => features.includes('AVX2'));
 
 const scratch = (name = 'file') => join(folder, `${files++}-${name}`);
 const cacheDir = scratch('cache');
@@ -85,11 +90,15 @@ function oracle(model, vector = '') {
 
 const ONE_CORE = ['-r', join(__dirname, 'one-core.js')];
 
-/** Runs Node, and gives its exit and output whether or not it succeeds. */
-function node(args, { input = '', env = {}, cwd } = {}) {
+/** Runs Node, and gives its exit and output whether or not it succeeds. `mostFileBytes` stands in for a full disk. */
+function node(args, { input = '', env = {}, cwd, mostFileBytes } = {}) {
+  // A full disk sends no signal.
+  const limited = `ulimit -f ${mostFileBytes / 512}; exec "$0" --import 'data:text/javascript,process.on("SIGXFSZ",()=>{})' "$@"`;
+  const limit = mostFileBytes ? ['sh', '-c', limited] : [];
+  const [program, ...rest] = [...limit, process.execPath, ...ONE_CORE, ...args];
   return new Promise((resolve) => {
     const options = { env: { ...process.env, MOLACE_CACHE_DIR: cacheDir, ...env }, maxBuffer: 1e8, cwd };
-    const child = execFile(process.execPath, [...ONE_CORE, ...args], options, (_, stdout, stderr) =>
+    const child = execFile(program, rest, options, (_, stdout, stderr) =>
       resolve({ code: child.exitCode, signal: child.signalCode, stdout, stderr }),
     );
     child.stdin.on('error', () => undefined).end(input);
@@ -129,21 +138,28 @@ function expectSameReply(found, expected) {
 }
 
 module.exports = {
-  ...{
-    root,
-    cacheDir,
-    cleanups,
-    scratch,
-    textFile,
-    tinyModel,
-    randomVector,
-    saved,
-    open,
-    oracle,
-    node,
-    ONE_CORE,
-    CLI,
-    cli,
-  },
-  ...{ reasoningModel, THINK, END_THINK, softmax, distribution, distance, EXACT, TOLERANCE, expectSameReply },
+  root,
+  hasKernels,
+  cacheDir,
+  cleanups,
+  scratch,
+  textFile,
+  tinyModel,
+  randomVector,
+  saved,
+  open,
+  oracle,
+  node,
+  ONE_CORE,
+  CLI,
+  cli,
+  reasoningModel,
+  THINK,
+  END_THINK,
+  softmax,
+  distribution,
+  distance,
+  EXACT,
+  TOLERANCE,
+  expectSameReply,
 };
