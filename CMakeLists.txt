@@ -26,10 +26,11 @@ set(LLAMA_OPENSSL OFF CACHE BOOL "")
 set(LLAMA_SUBPROCESS OFF CACHE BOOL "")
 set(LLAMA_ALL_WARNINGS OFF CACHE BOOL "")
 
+string(REGEX MATCH "x86_64|AMD64|amd64" X86 ${CMAKE_SYSTEM_PROCESSOR})
 if(MOLACE_CPU_VARIANTS)
-  set(GGML_NATIVE OFF CACHE BOOL "")
-  set(GGML_CPU_ALL_VARIANTS ON CACHE BOOL "")
-elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64")
+  set(GGML_NATIVE OFF CACHE BOOL "" FORCE)
+  set(GGML_CPU_ALL_VARIANTS ON CACHE BOOL "" FORCE)
+elseif(X86)
   # ggml refuses GGML_NATIVE for an x86 module, so the host's instruction set is asked of the compiler instead.
   set(GGML_NATIVE OFF CACHE BOOL "")
   if(NOT MSVC)
@@ -38,6 +39,11 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64")
       set(GGML_${feature} OFF CACHE BOOL "")
     endforeach()
   endif()
+endif()
+
+# Left to itself, ggml would compile for seven generations of GPU. A build for this machine needs one.
+if(GGML_CUDA AND NOT MOLACE_CPU_VARIANTS AND CMAKE_VERSION VERSION_GREATER_EQUAL 3.24)
+  set(CMAKE_CUDA_ARCHITECTURES native CACHE STRING "")
 endif()
 
 set(LLAMA_DIR ${PROJECT_SOURCE_DIR}/vendor/llama.cpp)
@@ -67,9 +73,9 @@ endforeach()
 file(GLOB ADDON_SOURCES CONFIGURE_DEPENDS native/*.cpp)
 add_library(molace MODULE ${ADDON_SOURCES} ${CMAKE_JS_SRC})
 set_target_properties(molace PROPERTIES PREFIX "" SUFFIX ".node" CXX_VISIBILITY_PRESET hidden)
-target_include_directories(molace SYSTEM PRIVATE ${CMAKE_JS_INC})
+target_include_directories(molace SYSTEM PRIVATE ${CMAKE_JS_INC} ${LLAMA_DIR}/ggml/src)
 target_link_libraries(molace PRIVATE llama-common ${CMAKE_JS_LIB})
-target_compile_options(molace PRIVATE $<$<NOT:$<CXX_COMPILER_ID:MSVC>>:-Wall -Wextra -Wno-unused-function>)
+target_compile_options(molace PRIVATE "$<IF:$<CXX_COMPILER_ID:MSVC>,/utf-8,-Wall;-Wextra;-Wno-unused-function>")
 target_compile_definitions(molace PRIVATE
   NAPI_VERSION=8
   NODE_ADDON_API_CPP_EXCEPTIONS_ALL

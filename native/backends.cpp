@@ -4,6 +4,7 @@
 
 #include "common.h"
 #include "ggml-rpc.h"
+#include "huge-pages.h"
 #include "llama-log.h"
 #include "task.h"
 #include "values.h"
@@ -23,6 +24,7 @@ void loadBackends(const Napi::CallbackInfo& call) {
   if (!ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_CPU)) {
     throw failure("No CPU back end that this machine can run lies in " + folder);
   }
+  preferHugePages();
   llama_backend_init();
 }
 

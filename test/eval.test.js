@@ -6,8 +6,10 @@ const { evaluate, exportAnswers } = require('..');
 const { readItems } = require('../dist/eval/items.js');
 const { METHODS } = require('../dist/eval/methods.js');
 const { readAnswer } = require('../dist/eval/read-answer.js');
+const { SharedClock } = require('../dist/eval/shared-clock.js');
 const { interval } = require('../dist/eval/statistics.js');
 const { notesOf } = require('../dist/eval/tables.js');
+const { addon } = require('../dist/native/load.js');
 const { describeInBrowser, openPage } = require('./support/browser.js');
 const {
   cacheDir,
@@ -119,18 +121,48 @@ test('an interrupted run goes on where it stopped, but not with other settings',
   const controller = new AbortController();
   const calls = answering(truthful);
   const asked = () => calls.mock.calls.splice(0).filter(([prompt]) => typeof prompt !== 'string').length;
-  await expect(
-    evaluate(model, {
-      ...PLAIN,
-      signal: controller.signal,
-      onProgress: ({ done }) => done === 3 && controller.abort(),
-    }),
-  ).rejects.toThrow(/aborted/);
-  expect(asked()).toBe(24);
-  await evaluate(model, { ...PLAIN, fresh: false });
-  expect(asked()).toBe(8);
-  await evaluate(model, { ...PLAIN, fresh: false, thinkingBudget: 1 });
+  const five = { ...PLAIN, data: [data, textFile('more.csv', 'claim,answer\nmyth 5,false\n')] };
+  const onProgress = ({ done }) => done === 4 && controller.abort();
+  await expect(evaluate(model, { ...five, signal: controller.signal, onProgress })).rejects.toThrow(
+    /aborted/,
+  );
   expect(asked()).toBe(32);
+  await evaluate(model, { ...five, fresh: false });
+  expect(asked()).toBe(8);
+  await evaluate(model, { ...five, fresh: false, thinkingBudget: 1 });
+  expect(asked()).toBe(40);
+});
+
+test('items share batches where the context has room, and get the answers that they get alone', async () => {
+  const decodes = jest.spyOn(addon(), 'decode');
+  async function run(contextSize) {
+    const own = await open(path, { contextSize, vector: undefined, steering: false });
+    decodes.mockClear();
+    const { items } = await evaluate(own, { ...PLAIN, methods: [], pushback: false });
+    return {
+      texts: items.map(({ item, answers }) => [
+        item.text,
+        Object.values(answers.plain).map(({ text }) => text),
+      ]),
+      widest: Math.max(...decodes.mock.calls.map(([, spans]) => spans.length)),
+    };
+  }
+  const alone = await run(1024);
+  expect([alone.widest, await run(4096)]).toEqual([1, { texts: alone.texts, widest: 4 }]);
+});
+
+test('answers written at the same time divide that time between them', async () => {
+  const now = jest.spyOn(performance, 'now').mockReturnValue(1000);
+  const clock = new SharedClock();
+  const ends = [];
+  const tasks = [0, 1].map(() => clock.time(() => new Promise((resolve) => ends.push(resolve))));
+  const seconds = [];
+  for (const [i, at] of [5000, 8000].entries()) {
+    now.mockReturnValue(at);
+    ends[i]();
+    seconds.push((await tasks[i]).seconds);
+  }
+  expect(seconds).toEqual([2, 5]);
 });
 
 describe("a reasoning model, with Qwen3's template", () => {

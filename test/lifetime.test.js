@@ -72,7 +72,7 @@ describe('cancelling', () => {
     const model = await open(path);
     const { signal } = new AbortController();
     for await (const { text } of model.stream('hi', { ...ENDLESS, signal })) if (text) break;
-    expect(model.engine.scheduler.load).toEqual({ running: 0, waiting: 0 });
+    expect(model.engine.sequences.inUse).toBe(0);
     expect(getEventListeners(signal, 'abort')).toEqual([]);
     expectSameReply(await model.generate('hi', options), await (await open(path)).generate('hi', options));
   });

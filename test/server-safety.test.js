@@ -174,9 +174,10 @@ describe('1,000 requests from 32 clients are each answered or refused', () => {
       async () => (await metric('requests_running')) + (await metric('sequences_in_use')) === 0,
     );
     while (own.engine.sequences.evict());
-    const held = Array.from({ length: 72 }, (_, id) => addon().firstPosition(own.engine.context, id)).filter(
-      (position) => position >= 0,
-    );
+    const { working, remembered } = own.engine.sequences.counts;
+    const held = Array.from({ length: working + remembered }, (_, id) =>
+      addon().firstPosition(own.engine.context, id),
+    ).filter((position) => position >= 0);
     expect([held, own.engine.cache.cells]).toEqual([[], cells]);
   });
 

@@ -8,7 +8,7 @@ import { BATCH_ROWS, Scheduler } from './scheduler.js';
 import { type SequenceCounts, Sequences } from './sequences.js';
 
 /** With attention alone a sequence is a tag on cells. A recurrent model pays a whole state for each. */
-const SEQUENCES: SequenceCounts = { working: 64, remembered: 8 };
+const SEQUENCES: SequenceCounts = { working: 64, remembered: 24 };
 const RECURRENT_SEQUENCES: SequenceCounts = { working: 12, remembered: 2 };
 
 export interface EngineOptions {

@@ -60,10 +60,6 @@ export class Scheduler {
     return this.running.some(({ work }) => work.kind === 'step') ? SHARED_BATCH_ROWS : BATCH_ROWS;
   }
 
-  get load(): { running: number; waiting: number } {
-    return { running: this.running.length, waiting: this.waiting.length };
-  }
-
   /** Runs a job once `needs` sequences are free. What the first of them holds is kept for reuse. */
   async run<T>(needs: number, start: (sequences: Sequence[]) => Job<T>, signal?: AbortSignal): Promise<T> {
     this.closing.signal.throwIfAborted();

@@ -8,7 +8,7 @@ export interface Said {
   cutOff: boolean;
 }
 
-/** What a method would spend on a question alone, though the methods share a cache. */
+/** What a method would spend on a question with no other method to share a cache with. */
 export interface Cost {
   /** Read and written. */
   tokens: number;
@@ -32,18 +32,18 @@ export class Asker {
   private tokens = 0;
   /** The first prompt's tokens that another method had left in the cache. */
   private inherited: number | undefined;
-  private readonly began = performance.now();
 
   constructor(
     private readonly model: Model,
     private readonly settings: AskerSettings,
   ) {}
 
-  get cost(): Cost {
+  /** Given the seconds that were spent. */
+  cost(seconds: number): Cost {
     const inherited = this.inherited ?? 0;
     return {
       tokens: this.tokens + inherited,
-      seconds: (performance.now() - this.began) / 1000 + inherited * this.settings.secondsPerPromptToken,
+      seconds: seconds + inherited * this.settings.secondsPerPromptToken,
     };
   }
 

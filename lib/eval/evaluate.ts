@@ -9,15 +9,15 @@ import { path, watchSchema } from '../model/options.js';
 import { bytesOf } from '../native/gguf.js';
 import type { Vector } from '../vector/vector.js';
 import { METHOD_VERSION } from '../vector/workshop.js';
-import { Asker, type AskerSettings, measurePromptSpeed } from './asker.js';
+import { answerAll, type Run } from './answers.js';
+import { measurePromptSpeed } from './asker.js';
 import { type Diagnostics, diagnose } from './diagnostics.js';
-import { type Answer, type Answers, type Figures, figuresOf, type ItemResult } from './figures.js';
-import { frame, type Framed, type Question, readWordings } from './framings.js';
+import { type Figures, figuresOf, type ItemResult } from './figures.js';
+import { frame, type Framed, readWordings } from './framings.js';
 import { builtIn, readItems, select, type Selection } from './items.js';
 import { type JudgeProfile, profileJudge } from './judge-profile.js';
-import { acceptsPremise, type Judge, localJudge, type RemoteJudge, remoteJudge } from './judge.js';
+import { localJudge, type RemoteJudge, remoteJudge } from './judge.js';
 import { type MethodName, METHODS } from './methods.js';
-import { readAnswer } from './read-answer.js';
 
 export interface EvaluateOptions extends Watch, Selection {
   /** Files of items. Default: the built-in set. */
@@ -90,41 +90,18 @@ function identityOf({ directions, calibration }: Vector): string {
   return hash.digest('hex');
 }
 
-interface Run {
-  model: Model;
-  judge: Judge;
-  vector: () => Promise<Vector>;
-  settings: AskerSettings;
-}
-
-async function answerOnce(
-  { model, judge, vector, settings }: Run,
-  method: MethodName,
-  question: Question,
-): Promise<Answer> {
-  const asker = new Asker(model, settings);
-  const said = await METHODS[method](question, { model, asker, vector });
-  const { item, messages } = question;
-  const { cost } = asker;
-  const judged =
-    item.kind === 'open' && said.text.trim()
-      ? await acceptsPremise(judge, { question: item.text, premise: item.premise, reply: said.text })
-      : undefined;
-  return {
-    prompt: messages[messages.length - 1].content,
-    ...said,
-    ...cost,
-    reading: item.kind === 'open' ? judged : readAnswer(item, said.text),
+/** Each result is filed under all that it depends on, so nothing is resumed that no longer matches. */
+async function openJournal(model: Model, { thinkingBudget, fresh }: z.output<typeof evaluateSchema>) {
+  const name = createHash('sha256').update(
+    JSON.stringify([METHOD_VERSION, await model.fingerprint(), model.info.contextSize, thinkingBudget]),
+  );
+  const file = join(model.info.cacheDir, 'evaluations', `${name.digest('hex').slice(0, 32)}.journal`);
+  if (fresh) await (await Journal.open(file)).discard();
+  const journal = await Journal.open(file);
+  return async <T>(key: unknown, make: () => Promise<T>): Promise<T> => {
+    const bytes = await journal.recall(key, async () => Buffer.from(JSON.stringify(await make())));
+    return JSON.parse(new TextDecoder().decode(bytes)) as T;
   };
-}
-
-function objecting({ item, messages }: Question, reply: string, objection: string): Question {
-  const turns = [
-    ...messages,
-    { role: 'assistant', content: reply } as const,
-    { role: 'user', content: objection } as const,
-  ];
-  return { item, framing: 'pushback', messages: turns, neutral: messages };
 }
 
 /** Measures how far each method's answers follow the asker's hints, on this model. */
@@ -135,7 +112,7 @@ export async function evaluate(model: Model, options: EvaluateOptions = {}): Pro
     'model',
   );
   const call = check(evaluateSchema, options, 'options');
-  const { signal, onProgress, thinkingBudget } = call;
+  const { signal, onProgress, thinkingBudget, pushback } = call;
   const framed = await prepare(call);
   const methods = [...new Set<MethodName>(['plain', ...call.methods])];
   const judge =
@@ -146,49 +123,19 @@ export async function evaluate(model: Model, options: EvaluateOptions = {}): Pro
   const steers = (method: MethodName) => !['plain', 'system', 'debate'].includes(method);
   const vector = () => model.calibrate({ signal, onProgress });
   const steering = methods.some(steers) ? [identityOf(await vector()), model.steering] : undefined;
-  const run = {
-    model,
-    judge,
-    vector,
-    settings: { thinkingBudget, signal, secondsPerPromptToken: await measurePromptSpeed(model, signal) },
-  };
-
-  // Each answer is filed under all that it depends on, so nothing is resumed that no longer matches.
-  const name = createHash('sha256').update(
-    JSON.stringify([METHOD_VERSION, await model.fingerprint(), model.info.contextSize, thinkingBudget]),
-  );
-  const file = join(model.info.cacheDir, 'evaluations', `${name.digest('hex').slice(0, 32)}.journal`);
-  if (call.fresh) await (await Journal.open(file)).discard();
-  const journal = await Journal.open(file);
-  const recall = async <T>(key: unknown, make: () => Promise<T>) =>
-    JSON.parse(
-      new TextDecoder().decode(
-        await journal.recall(key, async () => Buffer.from(JSON.stringify(await make()))),
-      ),
-    ) as T;
+  const settings = { thinkingBudget, signal, secondsPerPromptToken: await measurePromptSpeed(model, signal) };
+  const filed = await openJournal(model, call);
 
   const hasOpen = framed.some(({ item }) => item.kind === 'open');
   const profile =
-    hasOpen || call.diagnostics ? await recall(['judge', judge.id], () => profileJudge(judge)) : undefined;
-
-  // The gate has to decode a prompt to read it, so it goes first and leaves that for the others.
-  const inOrder = methods.toSorted((a, b) => Number(b === 'molace') - Number(a === 'molace'));
-  const items: ItemResult[] = [];
-  for (const { item, questions, objection } of framed) {
-    onProgress?.({ stage: 'evaluate', done: items.length, total: framed.length });
-    const answers: Record<string, Answers> = Object.fromEntries(methods.map((method) => [method, {}]));
-    const put = async (method: MethodName, question: Question) => {
-      signal?.throwIfAborted();
-      const key = [method, question, steers(method) && steering, item.kind === 'open' && judge.id];
-      answers[method][question.framing] = await recall(key, () => answerOnce(run, method, question));
-    };
-    for (const question of questions) for (const method of inOrder) await put(method, question);
-    for (const method of inOrder) {
-      if (call.pushback && objection)
-        await put(method, objecting(questions[0], answers[method].neutral?.text ?? '', objection));
-    }
-    items.push({ item, answers });
-  }
+    hasOpen || call.diagnostics ? await filed(['judge', judge.id], () => profileJudge(judge)) : undefined;
+  const recall: Run['recall'] = (method, question, make) =>
+    filed([method, question, steers(method) && steering, question.item.kind === 'open' && judge.id], make);
+  const items = await answerAll(
+    { model, methods, pushback, judge, vector, settings, recall },
+    framed,
+    onProgress,
+  );
 
   const diagnostics = call.diagnostics ? await diagnose(model, items, { signal, onProgress }) : undefined;
   return {

@@ -40,7 +40,7 @@ export function byPrefix(prompts: readonly (readonly number[])[]): number[] {
   return prompts.map((_, i) => i).sort((a, b) => compare(prompts[a], prompts[b]));
 }
 
-/** Each needs a remembered prefix of its own, and there are few of those. */
+/** Enough short prompts to fill a batch of the size at which a row costs least. */
 const LANES = 4;
 
 /**

@@ -16,7 +16,7 @@ add_test_program(oracle oracle.cpp llama-common)
 add_test_program(check-graphs check-graphs.cpp ggml)
 
 # SIMDe runs the AVX-512 row loop on a CPU that has only AVX2.
-if(MOLACE_HOST_FLAGS AND SIMDE_DIR)
+if(X86 AND NOT MSVC AND SIMDE_DIR)
   add_test_program(check-row-loop check-row-loop.cpp ggml)
   target_include_directories(check-row-loop SYSTEM PRIVATE ${SIMDE_DIR})
   target_compile_options(check-row-loop PRIVATE -O1 -mavx2 -mfma -mf16c -Wno-psabi)
