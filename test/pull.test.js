@@ -1,13 +1,25 @@
 const { spawn } = require('node:child_process');
 const { createHash } = require('node:crypto');
 const { once } = require('node:events');
-const { mkdirSync, readdirSync, readFileSync, writeFileSync } = require('node:fs');
+const { mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } = require('node:fs');
 const { createServer } = require('node:http');
 const { join } = require('node:path');
 const { pullModel } = require('..');
 const { readGguf } = require('../dist/native/gguf.js');
-const { CLI, cleanups, cli, open, scratch, tinyModel } = require('./support/fixtures.js');
+const {
+  CLI,
+  cleanups,
+  cli,
+  node,
+  open,
+  root,
+  scratch,
+  textFile,
+  tinyModel,
+} = require('./support/fixtures.js');
 const { repository, weights } = require('./support/repository.js');
+
+const { eventually } = require('./support/server.js');
 
 const hub = { files: {}, requests: [], meddle: undefined };
 let gguf, cacheDir;
@@ -114,6 +126,48 @@ describe('downloading', () => {
     expect(downloads()).toHaveLength(1);
   });
 
+  test('by a process that slept while another took over leaves the right bytes', async () => {
+    const half = gguf.length >> 1;
+    const held = [];
+    hub.meddle = (response, bytes) => held.push({ response, bytes });
+    const args = [CLI, 'pull', 'hf:me/model', '--cache-dir', cacheDir];
+    const sleeper = spawn(process.execPath, args, { env: process.env });
+    const written = () =>
+      statSync(join(cacheDir, 'models/me/model/Q4_K_M.partial/m-Q4_K_M.gguf.partial'), {
+        throwIfNoEntry: false,
+      })?.size;
+    await eventually(() => held.length === 1);
+    held[0].response.write(gguf.subarray(0, 1000));
+    await eventually(() => written() === 1000);
+    sleeper.kill('SIGSTOP');
+
+    const second = pull();
+    await eventually(() => held.length === 2);
+    held[1].response.write(gguf.subarray(1000, half));
+    await eventually(() => written() === half);
+    sleeper.kill('SIGCONT');
+    held[0].response.end(gguf.subarray(1000));
+    expect(await once(sleeper, 'exit')).toEqual([0, null]);
+    held[1].response.end(gguf.subarray(half));
+    expect(readFileSync(await second).equals(gguf)).toBe(true);
+  });
+
+  test('onto a full disk says so, and later goes on from there', async () => {
+    const full = await cli(['pull', 'hf:me/model', '--cache-dir', cacheDir], { mostFileBytes: 51_200 });
+    expect([full.code, full.stderr, storedModels()]).toEqual([
+      1,
+      expect.stringMatching(/^molace-cpp: .*file too large.*\n$/),
+      [],
+    ]);
+    expect(readFileSync(await pull()).equals(gguf)).toBe(true);
+    expect(downloads().at(-1).range).toMatch(/^bytes=51200-/);
+  });
+
+  test('into a cache that cannot be written says so', () =>
+    expect(pull(undefined, { cacheDir: textFile('cache', '') })).rejects.toThrow(
+      /Could not write .*another cache folder/,
+    ));
+
   test.each([
     ['hf:me/model:Q2_K', /no Q2_K file. Name one of: Q4_K_M, Q8_0, IQ4_K_M/],
     ['hf:me/other', /HTTP 404.*HF_TOKEN/],
@@ -155,6 +209,38 @@ describe('importing', () => {
     ).toBe('q8_0');
     expect(readdirSync(join(model.info.path, '..'))).toEqual(['model-Q8_0.gguf']);
   });
+
+  test.each([
+    ['converting', "require('node:fs/promises').rename = kill"],
+    ['quantising', "addon().quantize = async (_, to) => kill(require('node:fs').writeFileSync(to, 'GGUF'))"],
+  ])('that is killed while %s leaves no model, and nothing after the next try', async (_, trap) => {
+    const source = `${folderOf(repository())}:Q8_0`;
+    const script = `const { addon } = require('./dist/native/load.js');
+      const kill = () => process.kill(process.pid, 'SIGKILL');
+      ${trap};
+      require('.').pullModel(...${JSON.stringify([source, { cacheDir }])});`;
+    expect([(await node(['-e', script], { cwd: root })).signal, storedModels()]).toEqual(['SIGKILL', []]);
+    const path = await pull(source);
+    expect(readdirSync(join(path, '..'))).toHaveLength(1);
+    expect(readFileSync(path).equals(readFileSync(await pull(source, { cacheDir: scratch('cache') })))).toBe(
+      true,
+    );
+  });
+
+  // The converted file fits in the larger limit, but its F32 form does not.
+  test.each([51_200, 230_400])(
+    'with room for %i bytes says so, and leaves no model',
+    async (mostFileBytes) => {
+      const args = ['pull', `${folderOf(repository())}:F32`, '--cache-dir', cacheDir];
+      expect(await cli(args, { mostFileBytes })).toMatchObject({
+        code: 1,
+        stderr: expect.stringMatching(mostFileBytes < 1e5 ? /file too large/ : /quantise.*disk has room/),
+      });
+      expect(
+        readdirSync(cacheDir, { recursive: true }).filter((name) => /gguf|unquantized/.test(name)),
+      ).toEqual([]);
+    },
+  );
 
   test.each([
     [

@@ -1,21 +1,23 @@
 const { stringify } = require('csv-stringify/sync');
 const fc = require('fast-check');
-const {
-  copyFileSync,
-  existsSync,
-  promises,
-  readdirSync,
-  readFileSync,
-  statSync,
-  writeFileSync,
-} = require('node:fs');
+const { copyFileSync, readdirSync, readFileSync, statSync, writeFileSync } = require('node:fs');
 const { join } = require('node:path');
 const { loadVector, readPairs, Vector } = require('..');
 const { cosine, mean, norm, scale, subtract } = require('../dist/method/geometry.js');
 const { quantize } = require('../dist/model/import/import.js');
 const { floatTensor, writeGguf } = require('../dist/native/gguf.js');
 const { addon } = require('../dist/native/load.js');
-const { open, randomVector, saved, scratch, textFile, tinyModel } = require('./support/fixtures.js');
+const {
+  CLI,
+  cli,
+  node,
+  open,
+  randomVector,
+  saved,
+  scratch,
+  textFile,
+  tinyModel,
+} = require('./support/fixtures.js');
 const { CHATML, randomTensor } = require('./support/tiny-model.js');
 
 const PAIRS = ['tea', 'rain', 'maps', 'owls', 'jazz'].map((topic) => ({
@@ -80,6 +82,77 @@ describe('vector files', () => {
     });
   });
 
+  test('are left as they were by an extraction that is killed, or that fills the disk', async () => {
+    const file = await saved(randomVector());
+    const before = readFileSync(file);
+    const killer = textFile(
+      'kill.js',
+      "require('node:fs/promises').rename = () => process.kill(process.pid, 'SIGKILL');",
+    );
+    const pairs = textFile('pairs.json', JSON.stringify(PAIRS));
+    const args = [CLI, 'extract', path, '--pairs', pairs, '-o', file];
+    expect((await node(args, { mostFileBytes: 512 })).stderr).toMatch(
+      /Could not write .*vector.gguf .*file too large/,
+    );
+    expect(readdirSync(join(file, '..')).filter((name) => name.endsWith('.partial'))).toEqual([]);
+    expect((await node(['-r', killer, ...args])).signal).toBe('SIGKILL');
+    expect(readFileSync(file).equals(before)).toBe(true);
+  });
+
+  test('of format version 1 open whole', async () => {
+    const floats = (length, first) => Float32Array.from({ length }, (_, i) => first + i);
+    const views = { stance: 3, aside: 3, claim: 3, leans: 2, assumes: 2 };
+    const heads = Object.entries(views).map(([name, count], i) => [
+      name,
+      { weights: floats(8 * count, i), bias: i / 2 },
+    ]);
+    const file = await controlVector(
+      { 2: [1, 2, 3, 4] },
+      {
+        'controlvector.model_hint': 'llama',
+        'molace.format_version': 1,
+        'molace.model.name': 'tiny',
+        'molace.model.signature': floats(4, 9),
+        'molace.method': 'pca',
+        'molace.pairs': 56,
+        'molace.separability': { float: 0.75 },
+        'molace.gate.layer': 2,
+        'molace.gate.spacing': { float: -1.5 },
+        'molace.gate.plain_distance': { float: 0.5 },
+        'molace.gate.steered_distance': { float: 0.25 },
+        'molace.gate.probe_layers': Int32Array.of(0, 1),
+        ...Object.fromEntries(
+          heads.flatMap(([name, { weights, bias }]) => [
+            [`molace.gate.${name}.weights`, weights],
+            [`molace.gate.${name}.bias`, { float: bias }],
+          ]),
+        ),
+      },
+    );
+    const plain = (value) => JSON.parse(JSON.stringify(value));
+    const { directions, origin, calibration } = await loadVector(file);
+    expect(plain([directions.get(2), origin, calibration])).toEqual(
+      plain([
+        floats(4, 1),
+        {
+          architecture: 'llama',
+          model: 'tiny',
+          signature: floats(4, 9),
+          method: 'pca',
+          pairs: 56,
+          separability: 0.75,
+        },
+        {
+          layer: 2,
+          spacing: -1.5,
+          plainDistance: 0.5,
+          steeredDistance: 0.25,
+          probe: { layers: [0, 1], heads: Object.fromEntries(heads) },
+        },
+      ]),
+    );
+  });
+
   test('from other tools load, at the layer nearest ours', async () => {
     const unit = (layer) => [...scale(randomVector({ seed: layer }).directions.get(2), 0.2)];
     const file = await controlVector(
@@ -122,25 +195,6 @@ describe('vector files', () => {
     expect(open(path, { vector: await file() })).rejects.toThrow(message),
   );
 
-  (existsSync('/dev/full') ? test : test.skip)(
-    'that meet a full disk leave the old file whole, and nothing else',
-    async () => {
-      const file = await saved(randomVector());
-      const before = readFileSync(file);
-      const { writeFile } = promises;
-      jest
-        .spyOn(promises, 'writeFile')
-        .mockImplementation((partial, data) =>
-          writeFile(partial, 'GGUF').then(() => writeFile('/dev/full', data)),
-        );
-      await expect(randomVector({ seed: 3 }).save(file)).rejects.toThrow(/Could not write .*no space left/);
-      expect([
-        readFileSync(file).equals(before),
-        readdirSync(join(file, '..')).filter((name) => name.endsWith('.partial')),
-      ]).toEqual([true, []]);
-    },
-  );
-
   test('of another model of the same width are refused, but not those of another quant', async () => {
     const vector = await loadVector(await saved(await model.extract(PAIRS)));
     await expect(open(tinyModel({ seed: 2 }), { vector })).rejects.toThrow(
@@ -172,6 +226,27 @@ describe('the cache of vectors', () => {
     const moved = scratch('модель с пробелом.gguf');
     copyFileSync(path, moved);
     expect(await extracts(moved)).toBe(false);
+  });
+
+  test('that two processes fill at once holds one whole entry', async () => {
+    const own = scratch('cache');
+    const args = [
+      'run',
+      path,
+      'hi',
+      '--gate',
+      'cosine',
+      '--seed',
+      '1',
+      '--max-tokens',
+      '4',
+      '--cache-dir',
+      own,
+    ];
+    const [first, second] = await Promise.all([cli(args), cli(args)]);
+    expect([first.code, second.code, second.stdout]).toEqual([0, 0, first.stdout]);
+    expect(readdirSync(join(own, 'vectors'))).toHaveLength(1);
+    expect(await extracts(path, { cacheDir: own })).toBe(false);
   });
 
   test('replaces a damaged entry', async () => {

@@ -1,17 +1,25 @@
 import { randomUUID } from 'node:crypto';
-import { rename, rm, writeFile } from 'node:fs/promises';
+import { open, rename, rm, writeFile } from 'node:fs/promises';
 
-/** Writes a file so that no reader, and no crash, ever meets half of it. */
-export async function writeWhole(path: string, data: string | AsyncIterable<Uint8Array>): Promise<void> {
+/** A system error as one plain sentence. Any other error stays as it is. */
+export function writeFailure(path: string, error: unknown): unknown {
+  const { syscall, message } = error as NodeJS.ErrnoException;
+  return syscall ? new Error(`Could not write ${path} (${message.split(',')[0]}).`, { cause: error }) : error;
+}
+
+/** Has `write` make a file under another name, so that no reader, and no crash, ever meets half of it. */
+export async function makeWhole(path: string, write: (partial: string) => Promise<void>): Promise<void> {
   const partial = `${path}.${randomUUID().slice(0, 8)}.partial`;
   try {
-    await writeFile(partial, data, { flush: true });
+    await write(partial);
+    const file = await open(partial, 'r+');
+    await file.sync().finally(() => file.close());
     await rename(partial, path);
   } catch (error) {
     await rm(partial, { force: true }).catch(() => undefined);
-    const { syscall, message } = error as NodeJS.ErrnoException;
-    throw syscall
-      ? new Error(`Could not write ${path} (${message.split(',')[0]}).`, { cause: error })
-      : error;
+    throw writeFailure(path, error);
   }
 }
+
+export const writeWhole = (path: string, data: string | AsyncIterable<Uint8Array>): Promise<void> =>
+  makeWhole(path, (partial) => writeFile(partial, data));

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
-import { createReadStream, createWriteStream, existsSync } from 'node:fs';
-import { rename, rm, stat } from 'node:fs/promises';
+import { constants, createReadStream, existsSync } from 'node:fs';
+import { open, rename, rm, stat } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { downloadFile, HUB_URL, HubApiError, type ListFileEntry, listFiles } from '@huggingface/hub';
@@ -105,9 +105,11 @@ export class Repository {
           cuts.push(error);
         }
       }
+      // Not appended: a process that slept through the loss of its lock may be writing the same bytes.
+      const target = await open(partial, constants.O_WRONLY | constants.O_CREAT);
       await pipeline(
         chunks(blob.slice(bytes).stream()),
-        createWriteStream(partial, { flags: 'a', flush: true }),
+        target.createWriteStream({ start: bytes, flush: true }),
       );
       if (cuts.length > 0) throw cuts[0];
     }

@@ -2,6 +2,7 @@ import { readdir, rm } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { InputError, messageOf } from '../../io/check.js';
 import type { Watch } from '../../io/progress.js';
+import { makeWhole } from '../../io/whole-file.js';
 import { writeGguf } from '../../native/gguf.js';
 import { addon } from '../../native/load.js';
 import { watched } from '../../native/watched.js';
@@ -67,14 +68,16 @@ export async function planImport(
       watch.signal?.throwIfAborted();
       watch.onProgress?.({ stage: 'import', done: (done += bytes), total });
     });
-    const unquantized = join(draft, 'unquantized');
+    // A killed import leaves files as large as the model, so they go before more are written.
+    for (const file of await readdir(draft)) if (file.endsWith('.partial')) await rm(join(draft, file));
+    const unquantized = join(draft, 'unquantized.partial');
     try {
       await writeGguf(unquantized, metadata, sources);
-      await quantize(unquantized, join(draft, `${basename(name)}-${quant}.gguf`), quant, watch);
+      await makeWhole(join(draft, `${basename(name)}-${quant}.gguf`), (to) =>
+        quantize(unquantized, to, quant, watch),
+      );
     } finally {
-      // This also takes what a killed import left.
-      for (const file of await readdir(draft))
-        if (file.startsWith('unquantized')) await rm(join(draft, file));
+      await rm(unquantized, { force: true });
     }
   };
 }
