@@ -6,7 +6,7 @@ import { statSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { buildDist } from './dist.mjs';
-import { backendDefinition, compile } from './native.mjs';
+import { backendDefinition, compile, OWN_TREE } from './native.mjs';
 import { npm, root } from './shell.mjs';
 
 const options = {
@@ -26,7 +26,7 @@ try {
   const { tests, native, backend } = parseArgs({ options }).values;
   if (!native) installPackages();
   compile({
-    tree: join(root, '.build/addon'),
+    tree: OWN_TREE,
     targets: tests ? ['molace', 'test-programs'] : ['molace'],
     definitions: backendDefinition(backend),
   });

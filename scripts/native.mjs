@@ -4,6 +4,9 @@ import { join } from 'node:path';
 import { jobs, manifest, npm, root, run } from './shell.mjs';
 import { vendor } from './vendor.mjs';
 
+/** Where the checkout's own binary, in build/Release, is compiled. */
+export const OWN_TREE = join(root, '.build/addon');
+
 /** `definitions` are CMake's. They stay in `tree`, so a later build without them keeps them. */
 export function compile({ tree, targets, definitions = {}, arch }) {
   vendor(join(root, 'vendor/llama.cpp'), { patched: true });

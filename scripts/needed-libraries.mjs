@@ -3,17 +3,23 @@ import { execFileSync } from 'node:child_process';
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 
-const SYSTEM = /^(ld-linux-.*|lib(c|m|dl|pthread|gcc_s|stdc\+\+)\.so\.\d)$/;
+const SYSTEM = /^(ld-linux-.*|lib(c|m|dl|pthread|rt|gcc_s|stdc\+\+)\.so\.\d)$/;
 const NEWEST = { GLIBC: '2.35', GLIBCXX: '3.4.30' };
 
-export function checkLinuxBinaries(folder) {
+/** A GPU module also needs the platform package's ggml, and what its vendor installs. */
+const FOR_MODULES = {
+  cuda: /^lib(ggml-base|cuda|cudart|cublas)\.so/,
+  vulkan: /^lib(ggml-base|vulkan)\.so/,
+};
+
+export function checkLinuxBinaries(folder, backend) {
   const files = readdirSync(folder);
   for (const file of files) {
     const listing = execFileSync('readelf', ['--dynamic', '--version-info', join(folder, file)], {
       encoding: 'utf8',
     });
     for (const [, library] of listing.matchAll(/\(NEEDED\).*\[(.*)\]/g)) {
-      if (!files.includes(library) && !SYSTEM.test(library))
+      if (!files.includes(library) && !SYSTEM.test(library) && !FOR_MODULES[backend]?.test(library))
         throw new Error(`${file} needs ${library}, which users may lack.`);
     }
     for (const [, name, version] of listing.matchAll(/Name: (GLIBC|GLIBCXX)_([\d.]+)/g)) {

@@ -3,7 +3,7 @@
 import { cpSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { buildDist } from './dist.mjs';
-import { pack, TARGETS } from './packages.mjs';
+import { GPU_TARGETS, pack, TARGETS } from './packages.mjs';
 import { manifest, root } from './shell.mjs';
 
 const folder = join(root, '.build/packages', manifest.name);
@@ -14,13 +14,15 @@ rmSync(folder, { recursive: true, force: true });
 for (const path of [...files.filter((each) => !each.startsWith('!')), 'README.md', 'LICENSE'])
   cpSync(join(root, path), join(folder, path), { recursive: true });
 
-const optionalDependencies = Object.fromEntries(
-  Object.keys(TARGETS).map((target) => [`${manifest.name}-${target}`, manifest.version]),
-);
+const packagesFor = (targets, value) =>
+  Object.fromEntries(targets.map((target) => [`${manifest.name}-${target}`, value]));
 pack(folder, {
   ...manifest,
   files,
-  optionalDependencies,
+  optionalDependencies: packagesFor(Object.keys(TARGETS), manifest.version),
+  // An optional peer is not installed unasked, but must be of this version, as ggml's modules have no stable ABI.
+  peerDependencies: packagesFor(GPU_TARGETS, manifest.version),
+  peerDependenciesMeta: packagesFor(GPU_TARGETS, { optional: true }),
   scripts: undefined,
   jest: undefined,
   prettier: undefined,

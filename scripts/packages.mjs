@@ -15,6 +15,8 @@ export const TARGETS = {
   'win32-x64': X86_LEVELS,
 };
 
+export const GPU_TARGETS = ['linux-x64-cuda', 'linux-x64-vulkan'];
+
 export const tarballs = join(root, '.build/tarballs');
 
 export function pack(folder, manifest) {

@@ -1,12 +1,13 @@
 // Builds one binary package into .build/packages, and packs it into .build/tarballs.
 //   --arch ARCH      x64 or arm64; on Linux x64, arm64 is cross-compiled
 //   --backend NAME   cuda or vulkan, for the opt-in package that holds only that module
+//   --in-place       builds in the checkout's own tree, so that the suite then tests the binaries that were packed
 //   -D NAME=VALUE    for CMake, such as -D CMAKE_CUDA_ARCHITECTURES=90
-import { copyFileSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { copyFileSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseArgs, promisify } from 'node:util';
 import prebuildify from 'prebuildify';
-import { backendDefinition, compile } from './native.mjs';
+import { backendDefinition, compile, OWN_TREE } from './native.mjs';
 import { checkLinuxBinaries } from './needed-libraries.mjs';
 import { pack, TARGETS } from './packages.mjs';
 import { manifest, root, run } from './shell.mjs';
@@ -15,18 +16,21 @@ const { platform } = process;
 const options = {
   arch: { type: 'string', default: process.arch },
   backend: { type: 'string' },
+  'in-place': { type: 'boolean' },
   define: { type: 'string', short: 'D', multiple: true, default: [] },
 };
-const { arch, backend, define } = parseArgs({ options }).values;
+const { arch, backend, define, 'in-place': inPlace } = parseArgs({ options }).values;
 const target = `${platform}-${arch}`;
 if (!TARGETS[target]) throw new Error(`There is no package for ${target}.`);
 
 const name = [manifest.name, target, backend ?? []].flat().join('-');
-const [work, folder] = ['prebuild', 'packages'].map((part) => join(root, '.build', part, name));
+const folder = join(root, '.build/packages', name);
+const work = inPlace ? root : join(root, '.build/prebuild', name);
+const tree = inPlace ? OWN_TREE : join(work, 'tree');
 const output = join(work, 'build/Release');
 const cross = platform === 'linux' && arch !== process.arch ? 'aarch64-linux-gnu-' : '';
 
-function definitions() {
+function build() {
   const system = {
     linux: cross && {
       CMAKE_SYSTEM_NAME: 'Linux',
@@ -36,71 +40,71 @@ function definitions() {
     },
     darwin: { CMAKE_OSX_DEPLOYMENT_TARGET: '13.3', GGML_METAL: arch === 'arm64' ? 'ON' : 'OFF' },
   }[platform];
-  const own = Object.fromEntries(define.map((entry) => entry.split(/=(.*)/s)));
-  return {
+  const definitions = {
     MOLACE_OUTPUT: output,
     MOLACE_CPU_VARIANTS: TARGETS[target].join(';'),
     ...system,
     ...backendDefinition(backend ?? 'cpu'),
-    ...own,
+    ...Object.fromEntries(define.map((entry) => entry.split(/=(.*)/s))),
   };
+  // Linking again is quick, and leaves no module of an earlier configuration.
+  rmSync(output, { recursive: true, force: true });
+  compile({ tree, targets: [backend ? `ggml-${backend}` : 'molace'], definitions, arch });
 }
 
-// Linking again is quick, and leaves no module of an earlier configuration.
-rmSync(output, { recursive: true, force: true });
-compile({
-  tree: join(work, 'tree'),
-  targets: [backend ? `ggml-${backend}` : 'molace'],
-  definitions: definitions(),
-  arch,
-});
-rmSync(folder, { recursive: true, force: true });
-mkdirSync(folder, { recursive: true });
-
-if (backend) {
-  const file = platform === 'win32' ? `ggml-${backend}.dll` : `libggml-${backend}.so`;
+/** These two return the folder of the binaries. */
+function layOutModule() {
+  const file = readdirSync(output).find((each) => each.includes(`ggml-${backend}.`));
   copyFileSync(join(output, file), join(folder, file));
   if (platform === 'linux') run(`${cross}strip`, [join(folder, file)]);
-} else {
-  // The binaries are built already, so prebuildify's own build step is a command that does nothing.
-  const settings = {
+  return folder;
+}
+
+async function layOutAddon() {
+  await promisify(prebuildify)({
     name: 'molace',
     napi: true,
     arch,
     strip: true,
     stripBin: `${cross}strip`,
     tagLibc: platform === 'linux',
+    // CMake has built the binaries, so prebuildify's own build step is a command that does nothing.
     nodeGyp: platform === 'win32' ? 'rem' : 'true',
-  };
-  await promisify(prebuildify)({ ...settings, cwd: work, out: folder });
-  if (platform === 'linux') checkLinuxBinaries(join(folder, 'prebuilds', target));
+    cwd: work,
+    out: folder,
+  });
+  return join(folder, 'prebuilds', target);
 }
 
 /** The ARM kernels include SIMDe, whose headers open with its licence. */
 function simdeLicence() {
-  const [, simde] = /^SIMDE_DIR:PATH=(.*)$/m.exec(readFileSync(join(work, 'tree/CMakeCache.txt'), 'utf8'));
-  return (
-    arch === 'arm64' &&
-    !simde.endsWith('NOTFOUND') &&
-    readFileSync(join(simde, 'simde/x86/avx2.h'), 'utf8').split('*/')[0]
-  );
+  const [, simde] = /^SIMDE_DIR:\w+=(.*)$/m.exec(readFileSync(join(tree, 'CMakeCache.txt'), 'utf8'));
+  if (simde.endsWith('NOTFOUND')) throw new Error("The ARM kernels need SIMDe's headers. Install them.");
+  return readFileSync(join(simde, 'simde/x86/avx2.h'), 'utf8').split('*/')[0];
 }
 
-const read = (file) => readFileSync(join(root, file), 'utf8');
-const licences = Object.entries({
-  [manifest.name]: read('LICENSE'),
-  'llama.cpp': read('vendor/llama.cpp.LICENSE'),
-  SIMDe: simdeLicence(),
-});
-writeFileSync(
-  join(folder, 'LICENSE'),
-  licences.flatMap(([of, text]) => (text ? [`==> ${of} <==\n${text}`] : [])).join('\n'),
-);
-const description = `The ${backend ?? 'prebuilt'} binaries of ${manifest.name} for ${target}`;
+function licences() {
+  const read = (file) => readFileSync(join(root, file), 'utf8');
+  const texts = {
+    [manifest.name]: read('LICENSE'),
+    'llama.cpp': read('vendor/llama.cpp.LICENSE'),
+    ...(arch === 'arm64' && !backend && { SIMDe: simdeLicence() }),
+  };
+  return Object.entries(texts)
+    .map(([of, text]) => `==> ${of} <==\n${text}`)
+    .join('\n');
+}
+
+build();
+rmSync(folder, { recursive: true, force: true });
+mkdirSync(folder, { recursive: true });
+const binaries = backend ? layOutModule() : await layOutAddon();
+if (platform === 'linux') checkLinuxBinaries(binaries, backend);
+writeFileSync(join(folder, 'LICENSE'), licences());
 pack(folder, {
   name,
   version: manifest.version,
-  description,
+  description: `The ${backend ?? 'prebuilt'} binaries of ${manifest.name} for ${target}`,
   license: manifest.license,
   os: [platform],
   cpu: [arch],

@@ -1,8 +1,9 @@
-const { spawn } = require('node:child_process');
+const { execFileSync, spawn } = require('node:child_process');
 const { once } = require('node:events');
-const { cpSync, mkdirSync, symlinkSync, writeFileSync } = require('node:fs');
+const { cpSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } = require('node:fs');
 const { createServer, connect } = require('node:net');
 const { join } = require('node:path');
+const { binaryPath } = require('../dist/native/load.js');
 const {
   CLI,
   cleanups,
@@ -15,6 +16,7 @@ const {
   root,
   saved,
   scratch,
+  textFile,
   tinyModel,
 } = require('./support/fixtures.js');
 const { eventually } = require('./support/server.js');
@@ -142,6 +144,40 @@ function installed(parts) {
     );
   },
 );
+
+(process.platform === 'linux' ? describe : describe.skip)('on Linux', () => {
+  test('with musl, the error says why there is no binary', async () => {
+    const musl = textFile('musl.js', 'process.report.getReport = () => ({ header: {} });');
+    expect((await node(['-r', musl, installed(['dist']).main, 'inspect'])).stderr).toMatch(
+      /has musl.*molace-cpp build/,
+    );
+  });
+
+  test('a binary that needs libgomp is not packed', async () => {
+    const folder = scratch('binaries');
+    mkdirSync(folder);
+    const source = textFile(
+      'threads.c',
+      'int omp_get_max_threads(); int f() { return omp_get_max_threads(); }',
+    );
+    execFileSync('gcc', ['-shared', '-fPIC', '-fopenmp', source, '-o', join(folder, 'a.so')]);
+    const script =
+      "import('./scripts/needed-libraries.mjs').then((it) => it.checkLinuxBinaries(process.argv[1]))";
+    expect((await node(['-e', script, folder], { cwd: root })).stderr).toMatch(/a.so needs libgomp/);
+  });
+
+  test('the default threads keep to the cores that the process may use', () => {
+    const [, core] = /Cpus_allowed_list:\s*(\d+)/.exec(readFileSync('/proc/self/status', 'utf8'));
+    const facts = execFileSync('taskset', ['-c', core, process.execPath, CLI, 'inspect', '--json']);
+    expect(JSON.parse(facts).threads).toBe(1);
+  });
+});
+
+test('the addon makes no external buffer, which Electron forbids', () => {
+  const imported = readFileSync(binaryPath(), 'latin1').match(/napi_create_\w*buffer\w*/g);
+  expect(imported).toContain('napi_create_buffer_copy');
+  expect(imported.filter((name) => name.includes('external'))).toEqual([]);
+});
 
 test('with no binary, the error names the command that builds one', async () => {
   expect(await node([installed(['dist']).main, 'inspect'])).toMatchObject({

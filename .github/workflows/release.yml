@@ -18,10 +18,20 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        # The oldest Ubuntu sets the glibc that users need.
-        runner: [ubuntu-22.04, ubuntu-22.04-arm, macos-15, macos-15-intel, windows-2022]
+        include:
+          # Debian 12 sets the glibc that users need.
+          - { runner: ubuntu-24.04, image: 'debian:12', checks: --qemu, main: true }
+          - { runner: ubuntu-24.04-arm, image: 'debian:12' }
+          - { runner: macos-15 }
+          - { runner: macos-15-intel }
+          - { runner: windows-2022 }
     runs-on: ${{ matrix.runner }}
+    container: ${{ matrix.image }}
     steps:
+      - if: matrix.image
+        run: apt-get update && apt-get install -y --no-install-recommends ca-certificates git cmake g++ ninja-build libsimde-dev qemu-user
+      - if: matrix.runner == 'macos-15'
+        run: brew install simde
       - uses: actions/checkout@v4
       - uses: actions/setup-node@v4
         with:
@@ -30,13 +40,11 @@ jobs:
       - uses: actions/setup-node@v4
         with:
           node-version: 20
-      - if: matrix.runner == 'ubuntu-22.04'
-        run: sudo apt-get update && sudo apt-get install -y qemu-user && echo "CHECKS=--qemu" >> "$GITHUB_ENV"
       - run: npm ci --ignore-scripts
       - run: npm run pack:binary && npm run pack:main
-      - run: node scripts/check-install.mjs --node "$NEWEST_NODE" ${CHECKS:+"$CHECKS"}
+      - run: node scripts/check-install.mjs --node "$NEWEST_NODE" ${{ matrix.checks }}
       # One copy of the main package is enough.
-      - if: matrix.runner != 'ubuntu-22.04'
+      - if: ${{ !matrix.main }}
         run: rm .build/tarballs/molace-cpp-[0-9]*.tgz
       - uses: actions/upload-artifact@v4
         with:
@@ -51,10 +59,10 @@ jobs:
         include:
           - backend: cuda
             image: nvidia/cuda:12.8.1-devel-ubuntu22.04
-            packages: ''
           - backend: vulkan
             image: debian:12
             packages: glslc libvulkan-dev spirv-headers
+            flags: -D Vulkan_INCLUDE_DIR="$PWD/.build/vulkan/include"
     runs-on: ubuntu-24.04
     container: ${{ matrix.image }}
     steps:
@@ -63,8 +71,12 @@ jobs:
       - uses: actions/setup-node@v4
         with:
           node-version: 20
+      # Debian's own Vulkan headers are too old for llama.cpp.
+      - if: matrix.backend == 'vulkan'
+        uses: actions/checkout@v4
+        with: { repository: KhronosGroup/Vulkan-Headers, ref: v1.4.341, path: .build/vulkan }
       - run: npm ci --ignore-scripts
-      - run: npm run pack:binary -- --backend ${{ matrix.backend }}
+      - run: npm run pack:binary -- --backend ${{ matrix.backend }} ${{ matrix.flags }}
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.backend }}

@@ -45,7 +45,7 @@ function localDevices(backend: Backend, notify: (notice: string) => void): Devic
   }
   if (backend === 'auto') return [];
   throw new InputError(
-    `The ${backend} back end is not installed. Install ${PLATFORM_PACKAGE}-${backend}, or run "npx molace-cpp build --backend ${backend}".`,
+    `The ${backend} back end is not installed. Install ${PLATFORM_PACKAGE}-${backend}, if there is one, or run "npx molace-cpp build --backend ${backend}".`,
   );
 }
 
