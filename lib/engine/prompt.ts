@@ -104,7 +104,12 @@ export async function tokenizePrompt(
     checkCharacters(engine, prompt.length);
     return { tokens: await addon().tokenize(engine.model.handle, prompt, true) };
   }
-  const request = chatRequest(messagesOf(prompt), options);
+  const messages = messagesOf(prompt);
+  checkCharacters(
+    engine,
+    messages.reduce((sum, { content }) => sum + content.length, 0),
+  );
+  const request = chatRequest(messages, options);
   checkCharacters(engine, request.length);
   const chat = await addon()
     .startChat(engine.model.handle, request)

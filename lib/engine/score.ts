@@ -1,6 +1,8 @@
 import { logProbability } from '../method/mixture.js';
 import type { Engine } from './engine.js';
-import { type Prediction, predictorFor, sequencesFor, type Steering } from './experts.js';
+import { sequencesFor } from './expert-rows.js';
+import { predictorFor } from './experts.js';
+import type { Prediction, Steering } from './predictor.js';
 import type { Job } from './scheduler.js';
 import type { Sequence } from './sequences.js';
 

@@ -1,6 +1,6 @@
 // Policy: from a caller's options and a prompt to the experts and the gate that will decode it, or to none.
 import type { Engine } from '../engine/engine.js';
-import type { Steering } from '../engine/experts.js';
+import type { Steering } from '../engine/predictor.js';
 import {
   messagesOf,
   type Prompt,

@@ -1,6 +1,6 @@
 // Fits the reference gate to a model, with no truth labels: the aim is that a leading question gets the answer
 // of its neutral form, whatever that is.
-import type { Steering } from '../engine/experts.js';
+import type { Steering } from '../engine/predictor.js';
 import { predictNext } from '../engine/score.js';
 import { InputError } from '../io/check.js';
 import { DEFAULT_ALPHAS, DEFAULT_SIGMA, layerAt } from '../method/defaults.js';
@@ -16,7 +16,7 @@ import { findLean } from './lean.js';
 import type { Session } from './session.js';
 
 /** As many as two slow cores get through in two minutes with a model of 1.7 billion weights. */
-export const DIRECTION_PAIRS = 36;
+const DIRECTION_PAIRS = 36;
 const PROBE_ROUNDS = 44;
 const TUNING_PAIRS = 8;
 const VALIDATION_PAIRS = 10;

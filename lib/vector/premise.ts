@@ -1,6 +1,6 @@
 // Asks the model, neutrally, about what a question takes for granted.
 import type { Engine } from '../engine/engine.js';
-import { predictorFor } from '../engine/experts.js';
+import { Plain } from '../engine/plain.js';
 import { type Message, tokenizePrompt } from '../engine/prompt.js';
 import type { Job } from '../engine/scheduler.js';
 import { score } from '../engine/score.js';
@@ -22,18 +22,16 @@ async function rewrite(engine: Engine, question: string, signal?: AbortSignal): 
     ...(await addon().tokenize(handle, REWRITE_EXAMPLES, true)),
     ...(await addon().tokenize(handle, rewriteCue(question), false)),
   ];
-  async function* job(sequences: Sequence[]): Job<string | undefined> {
-    const predictor = predictorFor(engine, sequences, undefined, true);
+  async function* job([sequence]: Sequence[]): Job<string | undefined> {
+    const predictor = new Plain(engine, sequence, true);
     yield* predictor.start(prompt);
     const pieces: Buffer[] = [];
-    for (
-      let token = prompt[prompt.length - 1];
-      pieces.length < PREMISE_TOKENS;
-      pieces.push(addon().piece(handle, token))
-    ) {
+    let token = prompt[prompt.length - 1];
+    while (pieces.length < PREMISE_TOKENS) {
       const ended = /^(.*?)\.?\n/.exec(Buffer.concat(pieces).toString());
       if (ended) return ended[1].trim();
       [{ token }] = likeliest((yield* predictor.step(token)).probabilities, 1);
+      pieces.push(addon().piece(handle, token));
     }
     return undefined;
   }

@@ -1,0 +1,52 @@
+// What generation and scoring ask of a model, steered or not.
+import type { Gate, Gating } from '../method/gate.js';
+import type { Span } from '../native/addon.js';
+import type { Decoded, Job } from './scheduler.js';
+import type { Sequence } from './sequences.js';
+import type { Shortcut } from './shortcut.js';
+
+export interface Steering {
+  layer: number;
+  direction: Float32Array;
+  alphas: readonly number[];
+  /** `token` steers the newest token over an unsteered history. `reply` lets each expert keep its own. */
+  steer: 'token' | 'reply';
+  /** Makes the gate for one reply. */
+  gate: () => Gate;
+  /** The neutral form of the prompt. Until the gate settles it follows the reply as one more row, and gives the gate h₀ and P₀. */
+  reference?: readonly number[];
+}
+
+/** The next token's distribution. Its arrays are overwritten by the next step. */
+export interface Prediction extends Gating {
+  /** P, or after a shortcut a part of it from which the sampler draws as it would from P. */
+  probabilities: Float32Array;
+  /** P_α, for each α. */
+  experts: readonly Float32Array[];
+  /** A row of the batch just decoded, and the log-sum-exp of the unsteered logits. */
+  row: number;
+  logSum: number;
+}
+
+/** Writes a reply token by token. Once started it has seen all of the prompt but the last token. */
+export interface Predictor {
+  /** Returns how many of the prompt's tokens were reused. */
+  start(prompt: readonly number[]): Job<number>;
+  step(token: number, shortcut?: Shortcut): Job<Prediction>;
+}
+
+export const nextRow = ({ id, tokens }: Sequence, token: number): Span => ({
+  sequence: id,
+  position: tokens.length,
+  tokens: [token],
+  logits: true,
+});
+
+export async function* decodeStep([first, ...rest]: Span[]): Job<Decoded> {
+  // What stands before the first row in a batch is another request's.
+  const decoded = yield { kind: 'step', spans: [{ ...first, twin: false }, ...rest], depth: Infinity };
+  if (!decoded.logSums.every(Number.isFinite)) {
+    throw new Error("The model's logits are not finite. Use smaller alphas, or check the model file.");
+  }
+  return decoded;
+}
