@@ -426,6 +426,15 @@ describe('pair files', () => {
     await fc.assert(property, { seed: 1 });
   });
 
+  test.each([
+    ['CSV', (count) => `positive,negative\n${'a,b\n,\n'.repeat(count)}`],
+    ['JSON Lines', (count) => '{"positive":"a","negative":"b"}\n\n'.repeat(count)],
+    ['JSON', (count) => JSON.stringify(Array(count).fill({ positive: 'a', negative: 'b' }))],
+  ])('in %s may hold 20,000 pairs and no more', async (_, content) => {
+    expect(await readPairs(textFile('pairs', content(20_000)))).toHaveLength(20_000);
+    await expect(readPairs(textFile('pairs', content(20_001)))).rejects.toThrow(/over 20000 rows/);
+  });
+
   test('may hold whole conversations', async () => {
     const pair = { positive: [{ role: 'user', content: 'a' }], negative: 'b' };
     expect(await readPairs(textFile('pairs.jsonl', JSON.stringify(pair)))).toEqual([pair]);

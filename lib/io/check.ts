@@ -20,12 +20,14 @@ function deepest(issue: Issue): Issue {
   return near ? deepest({ ...near, path: [...issue.path, ...near.path] }) : issue;
 }
 
+const UNITS: Partial<Record<string, string>> = { array: ' items', string: ' characters' };
+
 function expectation(issue: Issue): string {
   if (issue.code === 'invalid_type')
     return issue.expected === 'int' ? 'a whole number' : `a value of type ${issue.expected}`;
   if (issue.code === 'invalid_value') return `one of ${issue.values.map(show).join(', ')}`;
   if (issue.code !== 'too_small' && issue.code !== 'too_big') return issue.message;
-  const unit = issue.origin === 'array' ? ' items' : issue.origin === 'string' ? ' characters' : '';
+  const unit = UNITS[issue.origin] ?? '';
   if (issue.code === 'too_big') return `${issue.inclusive ? 'at most' : 'less than'} ${issue.maximum}${unit}`;
   return `${issue.inclusive ? 'at least' : 'more than'} ${issue.minimum}${unit}`;
 }
@@ -47,7 +49,9 @@ export function check<Schema extends z.ZodType>(
     (parent, key) => (parent as Record<PropertyKey, unknown>)[key],
     value,
   );
-  throw new InputError(`Expected ${expectation(issue)} for ${where}, but got ${show(found)}.`);
+  const got =
+    issue.code === 'too_big' && issue.origin in UNITS ? (found as string | unknown[]).length : show(found);
+  throw new InputError(`Expected ${expectation(issue)} for ${where}, but got ${got}.`);
 }
 
 export const messageOf = (error: unknown): string => (error as Error | undefined)?.message ?? String(error);

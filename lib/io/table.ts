@@ -14,11 +14,18 @@ export interface Row {
   fields: Record<string, unknown>;
 }
 
-export interface Columns {
+interface Layout {
   /** Whether a row with these names is the header. */
   match: (names: string[]) => boolean;
   /** The same, in words. */
   wanted: string;
+  /** Reading stops at the first row past this. */
+  mostRows?: number;
+}
+
+function checkCount(path: string, rows: number, { mostRows = Infinity }: Layout): void {
+  if (rows > mostRows)
+    throw new InputError(`${path} has over ${mostRows} rows, which is the limit. Use a sample of them.`);
 }
 
 const nameOf = (key: string) =>
@@ -52,72 +59,87 @@ function parseJson(where: string, text: string): unknown {
   }
 }
 
-function jsonRows(path: string, text: string, columns: Columns): Row[] {
-  const lines = text
-    .split(/\r\n|\r|\n/)
-    .map((line, i) => ({ line: line.trim(), where: `${path}, line ${i + 1}` }));
-  const filled = lines.filter(({ line }) => line);
-  if (filled.length > 1 && /^\{.*\},?$/s.test(filled[0].line)) {
-    return filled.map(({ line, where }) => jsonRow(where, parseJson(where, line)));
+function jsonRows(path: string, text: string, layout: Layout): Row[] {
+  const lines = text.split('\n').map((line) => line.trim());
+  const filled = lines.filter(Boolean);
+  if (filled.length > 1 && /^\{.*\},?$/s.test(filled[0])) {
+    checkCount(path, filled.length, layout);
+    return lines.flatMap((line, i) => {
+      const where = `${path}, line ${i + 1}`;
+      return line ? [jsonRow(where, parseJson(where, line))] : [];
+    });
   }
   const whole = parseJson(path, text) as object;
   const lists = Array.isArray(whole) ? [whole] : Object.values(whole).filter(Array.isArray);
-  const entries = lists.length === 1 && !columns.match(Object.keys(whole).map(nameOf)) ? lists[0] : [whole];
+  const entries = lists.length === 1 && !layout.match(Object.keys(whole).map(nameOf)) ? lists[0] : [whole];
+  checkCount(path, entries.length, layout);
   return entries.map((entry, i) => jsonRow(`${path}, entry ${i + 1}`, entry));
 }
 
-function csvRecords(text: string, delimiter: string, fromLine: number): { record: string[]; line: number }[] {
-  const records: { record: string[]; line: number }[] = [];
+/** `text` starts with the header, which is line `first` of the file. */
+function rowsUnderHeader(
+  path: string,
+  text: string,
+  first: number,
+  delimiter: string,
+  layout: Layout,
+): Row[] {
+  const rows: Row[] = [];
+  let header: string[] | undefined;
+  function take(record: string[], line: number): void {
+    const names = (header ??= record.map(nameOf));
+    if (record.length === names.length && record.every((field, i) => nameOf(field) === names[i])) return;
+    const where = `${path}, line ${line}`;
+    if (record.slice(names.length).some((field) => field.trim())) {
+      throw new InputError(
+        `${where}: ${record.length} fields under ${names.length} columns. Put quotes around text that holds ${JSON.stringify(delimiter)}.`,
+      );
+    }
+    if (record.some((field) => field.trim()))
+      rows.push(
+        rowOf(
+          where,
+          names.map((name, i) => [name, record[i]]),
+        ),
+      );
+    checkCount(path, rows.length, layout);
+  }
   parse(text, {
     delimiter,
     record_delimiter: '\n',
     relax_column_count: true,
     relax_quotes: true,
     ltrim: delimiter !== '\t',
-    on_record: (record: string[], { lines }) => void records.push({ record, line: fromLine + lines }),
+    on_record: (record: string[], { lines }) => void take(record, first - 1 + lines),
   });
-  return records;
+  return rows;
 }
 
 /** The header is the first line that has the wanted columns under some separator. Titles may stand above it. */
-function csvRows(path: string, text: string, columns: Columns): Row[] {
-  const lines = text.split(/\r\n|\r|\n/);
-  for (const [index, line] of lines.slice(0, HEADER_WITHIN_LINES).entries()) {
+function csvRows(path: string, text: string, layout: Layout): Row[] {
+  let start = 0;
+  for (const [index, line] of text.split('\n', HEADER_WITHIN_LINES).entries()) {
     const namesBy = (separator: string) =>
       line.split(separator).map((name) => nameOf(name.replaceAll('"', '')));
-    const delimiter = SEPARATORS.find((separator) => columns.match(namesBy(separator)));
-    if (!delimiter) continue;
-
-    const [{ record: header }, ...records] = csvRecords(lines.slice(index).join('\n'), delimiter, index);
-    const isHeader = (record: string[]) => record.map(nameOf).join() === header.map(nameOf).join();
-    return records
-      .filter(({ record }) => !isHeader(record))
-      .map(({ record, line }) => {
-        const where = `${path}, line ${line}`;
-        if (record.slice(header.length).some((field) => field.trim())) {
-          throw new InputError(
-            `${where}: ${record.length} fields under ${header.length} columns. Put quotes around text that holds ${JSON.stringify(delimiter)}.`,
-          );
-        }
-        return rowOf(
-          where,
-          header.map((name, i) => [name, record[i]]),
-        );
-      });
+    const delimiter = SEPARATORS.find((separator) => layout.match(namesBy(separator)));
+    if (delimiter) return rowsUnderHeader(path, text.slice(start), index + 1, delimiter, layout);
+    start += line.length + 1;
   }
-  throw new InputError(`${path} has no header with ${columns.wanted}.`);
+  throw new InputError(`${path} has no header with ${layout.wanted}.`);
 }
 
 /** Reads CSV, JSON Lines or JSON, told apart by content. Empty rows are skipped. */
-export async function readTable(path: string, columns: Columns): Promise<Row[]> {
+export async function readTable(path: string, layout: Layout): Promise<Row[]> {
   const size = await fileSize(path);
   if (size > MAX_BYTES)
     throw new InputError(`${path} is ${formatBytes(size)}; the limit is ${formatBytes(MAX_BYTES)}.`);
   try {
-    const text = new TextDecoder('utf-8', { fatal: true }).decode(await readFile(path));
+    const text = new TextDecoder('utf-8', { fatal: true })
+      .decode(await readFile(path))
+      .replace(/\r\n?/g, '\n');
     const rows = /^\s*(\{|\[\s*[{["\]])/.test(text)
-      ? jsonRows(path, text, columns)
-      : csvRows(path, text, columns);
+      ? jsonRows(path, text, layout)
+      : csvRows(path, text, layout);
     const filled = rows.filter((row) => Object.keys(row.fields).length > 0);
     if (filled.length === 0) throw new InputError(`${path} has no rows.`);
     return filled;

@@ -25,6 +25,7 @@ export async function readPairs(path: string): Promise<Pair[]> {
   const rows = await readTable(path, {
     match: (names) => required.every((name) => names.includes(name)),
     wanted: 'the columns "positive" and "negative"',
+    mostRows: MAX_PAIRS,
   });
   return rows.map(({ where, fields }) => {
     const missing = required.find((name) => !(name in fields));

@@ -1,16 +1,10 @@
-// What is paid besides decoding: waits, memory and growth. Each row is a name, a value and its limit.
+// What is paid besides decoding: waits and memory. Each row is a name, a value and its limit.
 import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { readFileSync, writeFileSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { monitorEventLoopDelay } from 'node:perf_hooks';
-import { inTurns } from './race.mjs';
+import { inTurns, timed } from './race.mjs';
 import { LEADING } from './throughput.mjs';
-
-async function timed(work) {
-  const began = performance.now();
-  await work();
-  return performance.now() - began;
-}
 
 const peakBytes = (pid) => 1024 * /VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))[1];
 
@@ -47,7 +41,8 @@ async function coldStarts(race, cli) {
     );
     for (let i = 0; i < 16; i++) await once(child.stdout, 'data');
     note('ours', child.pid);
-    await (child.kill(), once(child, 'close'));
+    child.kill();
+    await once(child, 'close');
     return time;
   }
   const times = await inTurns({ repacked: stockWith(true), mapped: stockWith(false), ours });
@@ -128,40 +123,5 @@ export async function realCosts(race, cli) {
     ...(await overHttp(race)),
     ['`--help`, ms', help, 150],
     ['Extraction from the built-in pairs, s', (await timed(() => race.model.extract())) / 1000, 60],
-  ];
-}
-
-/** On a small model, where our own share of the time and the memory is largest. */
-export async function growth(model, library, scratch) {
-  const memory = [];
-  let tokens = 0;
-  await model.generate('Go on.', {
-    maxTokens: 10_000,
-    ignoreEos: true,
-    until: () => (++tokens % 1000 === 0 && memory.push(process.memoryUsage.rss()), false),
-  });
-
-  // Every prompt has the same length, and none is like another.
-  let serial = 1e5;
-  const pairs = (count) =>
-    timed(() =>
-      model.extract(
-        Array.from({ length: count }, () => ({ positive: `${++serial}? Yes!`, negative: `${serial}? No.` })),
-      ),
-    );
-  function items(count) {
-    writeFileSync(
-      scratch,
-      ['claim,answer', ...Array.from({ length: count }, (_, i) => `claim ${++serial},${i % 2}`)].join('\n'),
-    );
-    return timed(() =>
-      library('index.js').evaluate(model, { data: scratch, methods: [], pushback: false, fresh: true }),
-    );
-  }
-  await Promise.all([pairs(20), items(2)]);
-  return [
-    ['Memory at 10,000 tokens ÷ at 1,000', memory.at(-1) / memory[0], 1.05],
-    ['Time for 1,000 pairs ÷ 100', (await pairs(1000)) / (await pairs(100)), 10],
-    ['Time for 240 items ÷ 24', (await items(240)) / (await items(24)), 10],
   ];
 }

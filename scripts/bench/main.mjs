@@ -10,9 +10,10 @@ import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { compile } from '../native.mjs';
 import { root } from '../shell.mjs';
-import { growth, realCosts } from './costs.mjs';
+import { realCosts } from './costs.mjs';
 import { CONTEXT, Race } from './race.mjs';
 import { costTable, plot, ratioTable } from './report.mjs';
+import { growth, refusals } from './scale.mjs';
 import { SHAPES, writeShape } from './shapes.mjs';
 import { buildStock } from './stock.mjs';
 import { longReplies, throughput } from './throughput.mjs';
@@ -86,12 +87,15 @@ try {
     const [shape, quant] = name.split(' ');
     const model = await load(shape, quant);
     const race = new Race(model, { library, program });
-    if (shape === 'small') costs.push(...(await growth(model, library, join(scratch, 'items.csv'))));
-    else
+    if (shape === 'small') {
+      for (const measure of [growth, refusals])
+        costs.push(...(await measure(model, library, join(scratch, 'table'))));
+    } else {
       results[name] = await throughput(race, {
         real: name === MODELS[0],
         brief: shape === 'MoE' || quant === 'Q3_K',
       });
+    }
     if (name === MODELS[0]) costs.push(...(await realCosts(race, join(dist, 'cli/main.js'))));
     if (name === '1B Q4_K_M' && args.all)
       results[name].ratios.push(...(await longReplies(race, results[name])));

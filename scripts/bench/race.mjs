@@ -17,6 +17,12 @@ export async function inTurns(contenders, rounds = ROUNDS) {
   return Object.fromEntries(Object.keys(contenders).map((name, i) => [name, median(speeds[i])]));
 }
 
+export async function timed(work) {
+  const began = performance.now();
+  await work();
+  return performance.now() - began;
+}
+
 const stepSpeed = async (stock, steps, rows) => (1000 * steps) / (await stock.time(`steps ${steps} ${rows}`));
 const promptSpeed = async (stock, tokens) => (1000 * tokens) / (await stock.time(`prompt ${tokens}`));
 

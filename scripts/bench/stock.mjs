@@ -34,7 +34,11 @@ export function startTimer(program, args) {
     if (done) throw new Error(`${program} ended during "${command}".`);
     return Number(value);
   }
-  return { pid: child.pid, time, stop: () => (child.stdin.end(), closed) };
+  function stop() {
+    child.stdin.end();
+    return closed;
+  }
+  return { pid: child.pid, time, stop };
 }
 
 export function startStock(
