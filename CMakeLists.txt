@@ -10,6 +10,9 @@ set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set_property(GLOBAL PROPERTY TARGET_MESSAGES OFF)
 
+# cmake-js asks for a static C runtime, but llama.cpp's libraries hand each other open files.
+set(CMAKE_MSVC_RUNTIME_LIBRARY MultiThreadedDLL)
+
 # The addon, llama.cpp's libraries and its back ends lie side by side.
 set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
 set(CMAKE_INSTALL_RPATH $<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>)
@@ -89,6 +92,11 @@ if(MOLACE_SANITIZERS)
 endif()
 if(APPLE)
   target_link_options(molace PRIVATE -undefined dynamic_lookup)
+endif()
+if(MSVC)
+  # Electron's program has another name. cmake-js sets this flag for shared libraries, but not for modules.
+  target_link_options(molace PRIVATE /DELAYLOAD:NODE.EXE)
+  target_link_libraries(molace PRIVATE delayimp)
 endif()
 if(MSVC AND CMAKE_JS_NODELIB_DEF)
   execute_process(COMMAND ${CMAKE_AR} /def:${CMAKE_JS_NODELIB_DEF} /out:${CMAKE_JS_NODELIB_TARGET} ${CMAKE_STATIC_LINKER_FLAGS})

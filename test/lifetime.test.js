@@ -1,6 +1,7 @@
 const fc = require('fast-check');
 const { getEventListeners } = require('node:events');
 const { setTimeout } = require('node:timers/promises');
+const { pathToFileURL } = require('node:url');
 const { addon } = require('../dist/native/load.js');
 const {
   EXACT,
@@ -171,6 +172,6 @@ describe('with nothing disposed', () => {
 });
 
 test('the package loads by import as well as by require', async () => {
-  const script = `import { loadModel } from ${JSON.stringify(`${root}/dist/index.js`)}; console.log(typeof loadModel);`;
+  const script = `import { loadModel } from ${JSON.stringify(pathToFileURL(`${root}/dist/index.js`))}; console.log(typeof loadModel);`;
   expect(await node([textFile('script.mjs', script)])).toMatchObject({ stdout: 'function\n', stderr: '' });
 });

@@ -51,7 +51,7 @@ beforeAll(async () => {
 });
 
 beforeEach(() => {
-  cacheDir = scratch('cache');
+  cacheDir = scratch('кэш 日本');
   const other = Buffer.from('another quant');
   Object.assign(hub, {
     requests: [],

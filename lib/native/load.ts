@@ -28,9 +28,10 @@ function remedy(): string {
     return `Unpack node_modules/${PLATFORM_PACKAGE} from the asar archive.`;
   const { header } = process.report.getReport() as { header: { glibcVersionRuntime?: string } };
   const musl = process.platform === 'linux' && !header.glibcVersionRuntime;
+  const runtime = process.platform === 'win32' ? ' It needs the Visual C++ Redistributable.' : '';
   const install = musl
     ? 'The prebuilt binaries need glibc, and this system has musl.'
-    : `Install ${PLATFORM_PACKAGE}, if there is one.`;
+    : `Install ${PLATFORM_PACKAGE}, if there is one.${runtime}`;
   return `${install} "npx molace-cpp build" compiles one, given git, CMake and a C++ compiler.`;
 }
 

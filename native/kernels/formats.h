@@ -151,9 +151,12 @@ struct Q5_K : NibbleChunks<block_q5_K, 5> {
     const __m256i qh = load(b->qh);
     __m256i high[4];
     transpose(qh, _mm256_srli_epi16(qh, 2), _mm256_srli_epi16(qh, 4), _mm256_srli_epi16(qh, 6), high);
-    for (int j = 0; j < 8; j++) {
-      const __m256i fifth = _mm256_and_si256(_mm256_slli_epi16(high[j % 4], 4 - j / 4), bytesOf(0x10));
-      out.quants[j] = _mm256_or_si256(out.quants[j], fifth);
+    const auto setFifth = [](__m256i& quants, __m256i bits) {
+      quants = _mm256_or_si256(quants, _mm256_and_si256(bits, bytesOf(0x10)));
+    };
+    for (int j = 0; j < 4; j++) {
+      setFifth(out.quants[j], _mm256_slli_epi16(high[j], 4));
+      setFifth(out.quants[j + 4], _mm256_slli_epi16(high[j], 3));
     }
   }
 };
