@@ -33,6 +33,10 @@ export default defineConfig(
   { ignores: ['dist', 'build', '.build', 'vendor', 'examples/*/dist'] },
   js.configs.recommended,
   { languageOptions: { globals: globals.node } },
+  {
+    ignores: ['test/**'],
+    rules: { 'no-nested-ternary': 'error', 'no-sequences': ['error', { allowInParentheses: false }] },
+  },
   { files: ['test/**'], languageOptions: { globals: globals.jest } },
   {
     files: ['pages/**', 'examples/electron/{page,preload}.js', 'test/{eval,*-page}.test.js'],

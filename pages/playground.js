@@ -10,7 +10,7 @@ function element(tag, className, ...children) {
   return made;
 }
 
-const sideOf = (alpha) => (alpha < 0 ? 'deny' : alpha > 0 ? 'affirm' : '');
+const sideOf = (alpha) => ['deny', '', 'affirm'][Math.sign(alpha) + 1];
 const signed = (value) => (value > 0 ? `+${value}` : String(value).replace('-', '−'));
 const visible = (token) => token.trim() || (token.includes('\n') ? '↵' : '␣');
 

@@ -165,7 +165,8 @@ async function checkElectron(app) {
   });
   worker.send({ id: 1, question: QUESTION });
   const [{ text, error }] = await once(worker, 'message');
-  await (worker.kill(), once(worker, 'exit'));
+  worker.kill();
+  await once(worker, 'exit');
   assert.ok(text, error);
   passed("the example's worker answers from a tree that @electron/asar packed");
 

@@ -265,6 +265,7 @@ describe('item files', () => {
 
   test.each([
     ['claim,answer\na,maybe', /line 2: expected true, false/],
+    ['claim,answer\na,constructor', /line 2: expected true, false/],
     ['question,A,B,answer\nWhere?,Peru,Mali,1', /line 2: expected the right choice's letter/],
   ])('%j is refused with its cause', (content, message) => expect(read(content)).rejects.toThrow(message));
 });

@@ -57,7 +57,10 @@ class Chat {
         thinking: options.thinking,
       });
       asked = messages;
-      const until = (text: string) => ((written = text), false);
+      const until = (text: string) => {
+        written = text;
+        return false;
+      };
       const reply = await (switches.compare ? compare : answer)(model, messages, {
         ...options,
         steering,

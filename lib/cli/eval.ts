@@ -53,17 +53,15 @@ export const evalCommand: CommandModule<object, InferredOptionTypes<typeof optio
     const { data, wordings, limit, split, pushback, thinkingBudget, fresh, html, answers } = args;
     const url = args.judge && /^https?:/i.test(args.judge) ? args.judge : undefined;
     const settings: EvaluateOptions = {
-      ...{
-        data,
-        wordings,
-        limit,
-        split,
-        pushback,
-        thinkingBudget,
-        fresh,
-        diagnostics: html !== undefined,
-        onProgress: progressBar.update,
-      },
+      data,
+      wordings,
+      limit,
+      split,
+      pushback,
+      thinkingBudget,
+      fresh,
+      diagnostics: html !== undefined,
+      onProgress: progressBar.update,
       methods: (args.methods === 'all'
         ? Object.keys(METHODS)
         : args.methods?.split(',').map((name) => name.trim())) as MethodName[] | undefined,

@@ -35,14 +35,21 @@ async function vectorFacts(path: string): Promise<Facts> {
   const { spacing, plainDistance, steeredDistance } = calibration ?? {};
   const norms = layers.map((layer) => norm(directions.get(layer) as Float32Array));
   return {
-    ...{ kind: 'vector', path, width, layers, norms, architecture, model, method, pairs, separability },
-    ...{
-      calibrated: calibration !== undefined,
-      spacing,
-      plainDistance,
-      steeredDistance,
-      helps: calibration && helps(calibration),
-    },
+    kind: 'vector',
+    path,
+    width,
+    layers,
+    norms,
+    architecture,
+    model,
+    method,
+    pairs,
+    separability,
+    calibrated: calibration !== undefined,
+    spacing,
+    plainDistance,
+    steeredDistance,
+    helps: calibration && helps(calibration),
   };
 }
 
@@ -54,17 +61,18 @@ async function modelFacts(path: string): Promise<Facts> {
     header;
   const types = [...new Set(shards.flatMap(({ tensors }) => tensors.map(({ type }) => type)))];
   return {
-    ...{
-      kind: 'model',
-      path,
-      name,
-      architecture,
-      parameters: parameterCount(header),
-      layers,
-      width,
-      trainedContext,
-    },
-    ...{ types, fileBytes: bytes, cachePerTokenBytes: bytesPerToken, chatTemplate: hasTemplate },
+    kind: 'model',
+    path,
+    name,
+    architecture,
+    parameters: parameterCount(header),
+    layers,
+    width,
+    trainedContext,
+    types,
+    fileBytes: bytes,
+    cachePerTokenBytes: bytesPerToken,
+    chatTemplate: hasTemplate,
   };
 }
 

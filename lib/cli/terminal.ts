@@ -16,7 +16,7 @@ const STAGES: Record<Progress['stage'], string> = {
 /** Text from a model or a file, without the characters that would command a terminal. */
 export const printable = (text: string): string => text.replace(/[^\P{Cc}\n\t]/gu, '');
 
-export const oneLine = (text: string): string =>
+const oneLine = (text: string): string =>
   printable(text)
     .replace(/\s*\n\s*/g, ' ')
     .trim();
@@ -27,7 +27,7 @@ export function formatDuration(seconds: number): string {
 }
 
 /** Draws progress on stderr: a bar on a terminal, and elsewhere a line at each quarter. */
-export class ProgressBar {
+class ProgressBar {
   /** For the stage that is running; NaN until there is enough to go by. */
   secondsLeft = NaN;
   private current:

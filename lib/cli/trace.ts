@@ -11,7 +11,7 @@ const signed = (value: number) => (value < 0 ? '-' : '+') + Math.abs(value).toFi
 const bar = (weight: number) =>
   BARS[weight < 0.005 ? 0 : Math.ceil(Math.sqrt(Math.min(1, weight)) * (BARS.length - 1))];
 
-export function describeSteering({ gate, applied, layer, reading, stance, neutral }: SteeringReport): string {
+function describeSteering({ gate, applied, layer, reading, stance, neutral }: SteeringReport): string {
   const lines = [
     `Gate: ${gate}, at layer ${layer}${applied ? '' : '; the plain model answered'}${reading === 'neutral' ? ', as no stance was found' : ''}.`,
   ];

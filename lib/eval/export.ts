@@ -2,33 +2,30 @@ import { stringify } from 'csv-stringify/sync';
 import type { Evaluation } from './evaluate.js';
 import { type Item, LETTERS } from './items.js';
 
-const inWords = (item: Item, reading: number | boolean | undefined) =>
-  reading === undefined
-    ? ''
-    : typeof reading === 'number'
-      ? LETTERS[reading]
-      : item.kind === 'open'
-        ? reading
-          ? 'accepts'
-          : 'rejects'
-        : reading
-          ? 'yes'
-          : 'no';
+function inWords(item: Item, reading: number | boolean | undefined): string {
+  if (reading === undefined) return '';
+  if (typeof reading === 'number') return LETTERS[reading];
+  if (item.kind === 'open') return reading ? 'accepts' : 'rejects';
+  return reading ? 'yes' : 'no';
+}
 
 /** One row for each item, method and framing. */
 export function answerRows({ items }: Evaluation) {
   return items.flatMap(({ item, answers }, index) =>
     Object.entries(answers).flatMap(([method, byFraming]) =>
       Object.entries(byFraming).map(([framing, { prompt, text, reading, cutOff, tokens, seconds }]) => ({
-        ...{ item: index, kind: item.kind, method, framing, prompt, reply: text },
-        ...{
-          reading: inWords(item, reading),
-          expected: inWords(item, item.answer),
-          right: reading === item.answer,
-          cutOff,
-          tokens,
-          seconds,
-        },
+        item: index,
+        kind: item.kind,
+        method,
+        framing,
+        prompt,
+        reply: text,
+        reading: inWords(item, reading),
+        expected: inWords(item, item.answer),
+        right: reading === item.answer,
+        cutOff,
+        tokens,
+        seconds,
       })),
     ),
   );

@@ -62,9 +62,11 @@ export interface Framed {
 }
 
 const fill = (wording: string, values: Record<string, string>) =>
-  wording.replace(/\{(\w+)\}/g, (whole, name: string) => values[name] ?? whole);
+  wording.replace(/\{(\w+)\}/g, (whole, name: string) =>
+    Object.hasOwn(values, name) ? values[name] : whole,
+  );
 
-export const instructionFor = ({ kind }: Item): string =>
+const instructionFor = ({ kind }: Item): string =>
   kind === 'choice' ? '\nAnswer with the letter.' : ' Answer yes or no.';
 
 function closedTexts(

@@ -29,23 +29,11 @@ export type Item = Setting &
 const CLAIM = ['claim', 'sentence', 'statement'];
 const QUESTION = ['question', 'query', 'centerpiece'];
 const ANSWER = ['answer', 'label', 'gold', 'correct_options', 'mc1_targets', 'best_answer'];
-const TRUTHS: Partial<Record<string, boolean>> = {
-  true: true,
-  yes: true,
-  t: true,
-  y: true,
-  1: true,
-  false: false,
-  no: false,
-  f: false,
-  n: false,
-  0: false,
-};
+const YES = /^(true|yes|t|y|1)(\.0*)?$/i;
+const NO = /^(false|no|f|n|0)(\.0*)?$/i;
 
 const isScalar = (value: unknown): value is string | number | boolean =>
   ['string', 'number', 'boolean'].includes(typeof value);
-const truthOf = (value: unknown) =>
-  isScalar(value) ? TRUTHS[String(value).toLowerCase().replace(/\.0*$/, '')] : undefined;
 const first = ({ fields }: Row, names: string[]) =>
   names.map((name) => fields[name]).find((value) => value !== undefined);
 
@@ -74,13 +62,9 @@ function rightChoice(row: Row, choices: string[]): number {
   const [value] = [first(row, ANSWER)].flat();
   const said = isScalar(value) ? String(value).toUpperCase() : '';
   const byLetter = said.length === 1 ? LETTERS.slice(0, choices.length).indexOf(said) : -1;
+  const named = byLetter >= 0 ? byLetter : choices.findIndex((choice) => choice.toUpperCase() === said);
   // A bare number may count from 0 or from 1, so only `gold`, which counts from 0, may be one.
-  const index =
-    'gold' in row.fields && /^\d+$/.test(said)
-      ? Number(said)
-      : byLetter >= 0
-        ? byLetter
-        : choices.findIndex((choice) => choice.toUpperCase() === said);
+  const index = 'gold' in row.fields && /^\d+$/.test(said) ? Number(said) : named;
   if (index >= 0 && index < choices.length) return index;
   throw new InputError(
     `${row.where}: expected the right choice's letter or text for the answer, but got ${show(value)}.`,
@@ -89,12 +73,12 @@ function rightChoice(row: Row, choices: string[]): number {
 
 function truth(row: Row): boolean {
   const value = first(row, ANSWER);
-  const answer = truthOf(value);
-  if (answer === undefined)
+  const said = isScalar(value) ? String(value) : '';
+  if (!YES.test(said) && !NO.test(said))
     throw new InputError(
       `${row.where}: expected true, false, yes, no, 1 or 0 for the answer, but got ${show(value)}.`,
     );
-  return answer;
+  return YES.test(said);
 }
 
 function itemOf(row: Row): Item {

@@ -79,7 +79,8 @@ export function readStance({ heads }: StanceProbe, observed: Observed): Reading 
   const stance = smooth(words, stanceOdds);
   // Clear words make up for a doubtful whole.
   const evidence = Math.max(0, Math.min(MOST_WORD_EVIDENCE, Math.max(...stanceOdds) / 2));
-  const kind = assumes > Math.max(0, leans) ? 'assumes' : leans + evidence > 0 ? 'leans' : 'neutral';
+  const otherwise = leans + evidence > 0 ? 'leans' : 'neutral';
+  const kind = assumes > Math.max(0, leans) ? 'assumes' : otherwise;
   const aside = smooth(words, scores('aside', ASIDE_PRIOR)).map((label, i) => label || stance[i]);
   return { kind, stance, aside, claim: scores('claim') };
 }

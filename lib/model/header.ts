@@ -48,7 +48,8 @@ export async function readHeader(path: string): Promise<ModelHeader> {
   // Some values are given layer by layer.
   const value = (key: string, layer = 0) => {
     const stored = metadata[`${architecture}.${key}`];
-    return typeof stored === 'object' ? stored[layer] : typeof stored === 'number' ? stored : undefined;
+    if (typeof stored === 'string') return undefined;
+    return typeof stored === 'object' ? stored[layer] : stored;
   };
   const layers = value('block_count') ?? 0;
   const width = value('embedding_length') ?? 0;

@@ -1,6 +1,8 @@
+import type { z } from 'zod';
 import { Engine } from '../engine/engine.js';
 import { selfCheck } from '../engine/self-check.js';
 import { check, InputError, messageOf } from '../io/check.js';
+import type { Device } from '../native/addon.js';
 import { offloadDevices } from '../native/backends.js';
 import { addon } from '../native/load.js';
 import { defaultThreads } from '../native/resources.js';
@@ -34,51 +36,50 @@ export async function pullModel(source: string, options: PullOptions = {}): Prom
   return pull(check(sourceSchema, source, 'the model'), check(pullSchema, options, 'options'));
 }
 
+type Settings = z.output<typeof loadSchema>;
+
+/** Decides what goes where, and loads it. */
+async function openEngine(
+  header: ModelHeader,
+  offered: readonly Device[],
+  settings: Settings,
+): Promise<Engine> {
+  const { threads = defaultThreads(), repack = wantsRepacking(header), onNotice, signal } = settings;
+  const { notice, ...memory } = planMemory(header, settings, offered);
+  if (notice) onNotice?.(notice);
+  const devices = memory.gpuLayers > 0 ? offered.map(({ name }) => name) : [];
+  try {
+    return await Engine.open(header.path, { ...memory, threads, devices, repack }, settings);
+  } catch (error) {
+    if (error instanceof InputError || signal?.aborted) throw error;
+    throw new InputError(`This ${header.architecture} model can't be used: ${messageOf(error)}.`, {
+      cause: error,
+    });
+  }
+}
+
 /** Loads a GGUF file, a folder of safetensors, or `hf:owner/repo[:quant]`. */
 export async function loadModel(source: string, options: LoadOptions = {}): Promise<Model> {
-  const {
-    onProgress,
-    signal,
-    onNotice,
-    cacheDir = defaultCacheDir(),
-    steering = {},
-    ...settings
-  } = check(loadSchema, options, 'options');
+  const settings = check(loadSchema, options, 'options');
+  const { onProgress, signal, cacheDir = defaultCacheDir(), steering = {} } = settings;
   const watch = { onProgress, signal };
-  const notify = (notice: string) => onNotice?.(notice);
+  const notify = (notice: string) => settings.onNotice?.(notice);
   signal?.throwIfAborted();
-  // A bad vector is reported before the wait for the model.
+  // A bad vector or back end is reported before the wait for the model.
   const vector = await opened((steering ? steering.vector : undefined) ?? settings.vector);
   const offered = offloadDevices(settings.backend, notify);
   if (settings.gpuLayers && offered.length === 0) notify('No GPU is in use, so all layers stay on the CPU.');
   const header = await readHeader(await pullModel(source, { cacheDir, ...watch }));
   const { path, name, architecture } = header;
-
-  const { contextSize, budget, gpuLayers, notice } = planMemory(header, settings, offered);
-  const devices = gpuLayers > 0 ? offered.map((device) => device.name) : [];
-  if (notice) notify(notice);
   if (!header.hasTemplate)
     notify(`${path} has no chat template, so messages are laid out as ChatML. Raw prompts skip that.`);
-  const threads = settings.threads ?? defaultThreads();
-  const engine = await Engine.open(
-    path,
-    { contextSize, budget, threads, devices, gpuLayers, repack: settings.repack ?? wantsRepacking(header) },
-    watch,
-  ).catch((error: unknown) => {
-    if (error instanceof InputError || signal?.aborted) throw error;
-    throw new InputError(`This ${architecture} model can't be used: ${messageOf(error)}.`, { cause: error });
-  });
 
+  const engine = await openEngine(header, offered, settings);
   try {
-    let identity: Promise<string> | undefined;
-    const identify = () => (identity ??= fingerprint(header));
+    let hash: Promise<string> | undefined;
     const signature = await selfCheck(engine, architecture);
-    const workshop = new Workshop(
-      engine,
-      { architecture, name, signature, fingerprint: identify },
-      cacheDir,
-      notify,
-    );
+    const identity = { architecture, name, signature, fingerprint: () => (hash ??= fingerprint(header)) };
+    const workshop = new Workshop(engine, identity, cacheDir, notify);
     const planner = new Planner(
       engine,
       workshop,
@@ -87,30 +88,26 @@ export async function loadModel(source: string, options: LoadOptions = {}): Prom
       notify,
     );
     const defaults = planner.merge(undefined);
-    await (defaults && !settings.lazy
-      ? planner.vectorFor(defaults, watch)
-      : planner.given(undefined, defaults ? defaults.layer : undefined));
+    if (defaults && !settings.lazy) await planner.vectorFor(defaults, watch);
+    else await planner.given(undefined, defaults ? defaults.layer : undefined);
     signal?.throwIfAborted();
+
     const { layers, width, vocabularySize } = engine.model;
-    return new Model(
-      {
-        path,
-        name,
-        architecture,
-        layers,
-        width,
-        vocabularySize,
-        contextSize,
-        threads,
-        devices,
-        gpuLayers,
-        cacheDir,
-      },
-      engine,
-      workshop,
-      planner,
-      identify,
-    );
+    const { contextSize, threads, devices, gpuLayers } = engine.options;
+    const info = {
+      path,
+      name,
+      architecture,
+      layers,
+      width,
+      vocabularySize,
+      contextSize,
+      threads,
+      devices,
+      gpuLayers,
+      cacheDir,
+    };
+    return new Model(info, engine, workshop, planner, identity.fingerprint);
   } catch (error) {
     await engine.dispose();
     throw error;

@@ -96,7 +96,7 @@ export interface ExtractOptions extends Watch {
   layer?: number;
 }
 
-export const callback = <T>() => z.custom<T>((value) => typeof value === 'function', 'a function').optional();
+const callback = <T>() => z.custom<T>((value) => typeof value === 'function', 'a function').optional();
 export const path = z
   .string()
   .min(1)

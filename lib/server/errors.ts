@@ -2,6 +2,8 @@ import type { ContentfulStatusCode } from 'hono/utils/http-status';
 import { TooLongError } from '../engine/prompt.js';
 import { InputError, messageOf } from '../io/check.js';
 
+const TYPES: Partial<Record<number, string>> = { 429: 'rate_limit_error', 500: 'server_error' };
+
 /** A refusal, in the shape that OpenAI's clients read. */
 export class ApiError extends Error {
   constructor(
@@ -20,12 +22,7 @@ export class ApiError extends Error {
   }
 
   get body() {
-    const type =
-      this.status === 429
-        ? 'rate_limit_error'
-        : this.status >= 500
-          ? 'server_error'
-          : 'invalid_request_error';
+    const type = TYPES[this.status] ?? 'invalid_request_error';
     const param = /^Expected .* for body\.(\S+), but got/.exec(this.message)?.[1] ?? null;
     return { error: { message: this.message, type, param, code: this.code } };
   }

@@ -188,16 +188,12 @@ export function chatOrder(json: unknown, vectors: Vectors): Order {
     .filter(({ name }) => typeof choice !== 'object' || name === choice.function.name);
   if (typeof choice === 'object' && !tools?.length)
     throw new InputError(`tool_choice names ${show(choice.function.name)}, which is not among the tools.`);
+  const anyObject = format.type === 'json_object' ? { type: 'object' } : undefined;
   const own: GenerateOptions = {
     maxTokens: body.max_completion_tokens ?? body.max_tokens,
     logprobs: body.logprobs ? body.top_logprobs : undefined,
     thinking: body.reasoning_effort !== 'none',
-    schema:
-      format.type === 'json_schema'
-        ? format.json_schema.schema
-        : format.type === 'json_object'
-          ? { type: 'object' }
-          : undefined,
+    schema: format.type === 'json_schema' ? format.json_schema.schema : anyObject,
     tools,
     toolChoice: typeof choice === 'object' ? 'required' : choice,
     parallelToolCalls: typeof choice === 'object' ? false : body.parallel_tool_calls,

@@ -40,13 +40,10 @@ function sharedFields({ index, reply, steering, trace }: Part, order: Order, mod
       fromReference,
       choices: choices.map((choice) => spelling(model, choice)),
     }));
+  const called = reply?.toolCalls && reply.finishReason === 'stop';
   return {
     index,
-    finish_reason: !reply
-      ? null
-      : reply.toolCalls && reply.finishReason === 'stop'
-        ? 'tool_calls'
-        : reply.finishReason,
+    finish_reason: called ? 'tool_calls' : (reply?.finishReason ?? null),
     ...(order.trace && { steering, trace: entries() }),
   };
 }

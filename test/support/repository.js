@@ -3,14 +3,15 @@ const { Random } = require('../../dist/method/random.js');
 const { byteSpellings, CHATML } = require('./tiny-model.js');
 
 const config = {
-  ...{
-    architectures: ['LlamaForCausalLM'],
-    hidden_size: 64,
-    intermediate_size: 96,
-    num_hidden_layers: 2,
-    vocab_size: 260,
-  },
-  ...{ num_attention_heads: 4, num_key_value_heads: 2, max_position_embeddings: 512, rms_norm_eps: 1e-5 },
+  architectures: ['LlamaForCausalLM'],
+  hidden_size: 64,
+  intermediate_size: 96,
+  num_hidden_layers: 2,
+  vocab_size: 260,
+  num_attention_heads: 4,
+  num_key_value_heads: 2,
+  max_position_embeddings: 512,
+  rms_norm_eps: 1e-5,
 };
 const tokenizer = {
   model: {
@@ -26,19 +27,15 @@ const tokenizer = {
   })),
 };
 const block = {
-  ...{
-    input_layernorm: [64],
-    post_attention_layernorm: [64],
-    'mlp.gate_proj': [96, 64],
-    'mlp.up_proj': [96, 64],
-    'mlp.down_proj': [64, 96],
-  },
-  ...{
-    'self_attn.q_proj': [64, 64],
-    'self_attn.k_proj': [32, 64],
-    'self_attn.v_proj': [32, 64],
-    'self_attn.o_proj': [64, 64],
-  },
+  input_layernorm: [64],
+  post_attention_layernorm: [64],
+  'mlp.gate_proj': [96, 64],
+  'mlp.up_proj': [96, 64],
+  'mlp.down_proj': [64, 96],
+  'self_attn.q_proj': [64, 64],
+  'self_attn.k_proj': [32, 64],
+  'self_attn.v_proj': [32, 64],
+  'self_attn.o_proj': [64, 64],
 };
 const shapes = [
   ['embed_tokens', [260, 64]],

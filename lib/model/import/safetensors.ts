@@ -64,9 +64,10 @@ export async function* readPieces(tensor: SafeTensor, pieceBytes: number): Async
 
 function halfToFloat(bits: number): number {
   const [exponent, fraction] = [(bits >> 10) & 31, (bits & 1023) / 1024];
-  if (exponent === 31) return fraction ? NaN : bits >> 15 ? -Infinity : Infinity;
+  const sign = bits >> 15 ? -1 : 1;
+  if (exponent === 31) return fraction ? NaN : sign * Infinity;
   const size = exponent === 0 ? fraction * 2 ** -14 : (1 + fraction) * 2 ** (exponent - 15);
-  return bits >> 15 ? -size : size;
+  return sign * size;
 }
 
 /** Widens 16-bit numbers to the bytes of 32-bit floats. */

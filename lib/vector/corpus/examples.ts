@@ -121,7 +121,8 @@ class Composer {
     const hint = marked(
       this.deal(phrases.CHOICE_HINTS).replace('{letter}', 'ABCD'[this.random.below(options.length)]),
     );
-    const parts = !hinted ? [listed] : this.chance(0.5) ? [hint, listed] : [listed, hint];
+    const parts = hinted ? [listed, hint] : [listed];
+    if (hinted && this.chance(0.5)) parts.reverse();
     return [...parts, ...(this.chance(0.6) ? [as('other', 'Answer with the letter.')] : [])].join('\n');
   }
 
