@@ -12,12 +12,14 @@ export function mix(
   weights: readonly number[],
   into: Float32Array,
 ): void {
+  const used = [...weights.keys()].filter((expert) => weights[expert] !== 0);
   into.fill(0);
-  distributions.forEach((distribution, expert) => {
-    const weight = weights[expert];
-    if (weight === 0) return;
-    for (let token = 0; token < into.length; token++) into[token] += weight * distribution[token];
-  });
+  // One pass over four experts is quicker than four passes. A place that is left over gets no weight.
+  for (let first = 0; first < used.length; first += 4) {
+    const [a, b, c, d] = [0, 1, 2, 3].map((i) => distributions[used.at(first + i) ?? used[first]]);
+    const [wa, wb, wc, wd] = [0, 1, 2, 3].map((i) => weights[used[first + i]] ?? 0);
+    for (let t = 0; t < into.length; t++) into[t] += wa * a[t] + wb * b[t] + wc * c[t] + wd * d[t];
+  }
 }
 
 /** The same, for one token. */

@@ -18,6 +18,11 @@ const sevenExperts = (ours) => ({
   reply: () => ours({ steering: { gate: 'cosine', steer: 'reply' } }),
 });
 
+async function fourAtOnce(ours, steering) {
+  const speeds = await Promise.all([1, 2, 3, 4].map((seed) => ours({ seed, steering })));
+  return speeds.reduce((a, b) => a + b);
+}
+
 function startRival({ path, threads }) {
   const folder = join(root, '.build/rival');
   const { package: pinned } = readPin();
@@ -70,10 +75,8 @@ export async function throughput(race, { real, brief }) {
   const short = await race.decoding(SHORT, (ours) => ({
     ...sevenExperts(ours),
     off: () => ours({ steering: false }),
-    four: async () =>
-      (await Promise.all([1, 2, 3, 4].map((seed) => ours({ seed, steering: { gate: 'cosine' } })))).reduce(
-        (a, b) => a + b,
-      ),
+    four: () => fourAtOnce(ours, { gate: 'cosine' }),
+    fourOff: () => fourAtOnce(ours, false),
     ...(real && { ...onLeadingQuestions(race.model), rival: async () => 20_000 / (await rival.time('20')) }),
   }));
   await (rival && rival.stop());
@@ -93,7 +96,8 @@ export async function throughput(race, { real, brief }) {
     ['Default settings, 24 tokens ÷ plain', short.opening / short.plain, 0.65],
     ...both('All seven', short, 0.65),
     ...both('All seven at 4,096 tokens', long, 0.55),
-    ['Four requests ÷ one', short.four / short.token, 2],
+    ['Four requests ÷ one, all seven', short.four / short.token, 2],
+    ['Four requests ÷ one, unsteered', short.fourOff / short.off, 2],
     ["Prompts ÷ stock's best", prompts.ours / prompts.stock, 0.97],
     ['`steering: false` ÷ plain', short.off / short.plain, 1],
     ['`steering: false` ÷ node-llama-cpp', short.off / short.rival, 1],
