@@ -1,9 +1,12 @@
 // Races one loaded model against stock llama.cpp. All speeds are tokens per second.
+import { setTimeout } from 'node:timers/promises';
 import { startStock } from './stock.mjs';
 
 export const [SHORT, LONG] = [64, 4096];
 export const CONTEXT = LONG + 256;
 const ROUNDS = 3;
+/** ggml's threads spin for up to 200 ms after their last work, which would slow whoever is timed next. */
+const SETTLING_MS = 400;
 const SETTINGS = [true, false].flatMap((repack) => [true, false].map((flash) => ({ repack, flash })));
 
 export const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
@@ -12,7 +15,10 @@ export const median = (values) => values.toSorted((a, b) => a - b)[values.length
 export async function inTurns(contenders, rounds = ROUNDS) {
   const speeds = Object.keys(contenders).map(() => []);
   for (let round = 0; round < rounds; round++) {
-    for (const [i, measure] of Object.values(contenders).entries()) speeds[i].push(await measure(round));
+    for (const [i, measure] of Object.values(contenders).entries()) {
+      await setTimeout(SETTLING_MS);
+      speeds[i].push(await measure(round));
+    }
   }
   return Object.fromEntries(Object.keys(contenders).map((name, i) => [name, median(speeds[i])]));
 }
@@ -57,10 +63,11 @@ export class Race {
     for (const settings of SETTINGS) {
       const stock = this.start(settings, 7);
       await stock.time('prompt 2');
+      await setTimeout(SETTLING_MS);
       offer('prompt', await promptSpeed(stock, SHORT), settings);
       for (const depth of depths) {
         if (depth > SHORT) await stock.time(`fill ${depth}`);
-        offer(`plain ${depth}`, await stepSpeed(stock, 4, 1), settings);
+        offer(`plain ${depth}`, await stepSpeed(stock, 6, 1), settings);
         offer(`batch ${depth}`, await stepSpeed(stock, 1, 7), settings);
       }
       await stock.stop();
