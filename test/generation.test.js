@@ -117,6 +117,16 @@ describe('the cache', () => {
     expect((await tight.generate('go', { ignoreEos: true })).finishReason).toBe('length');
   });
 
+  test('of a lazy model starts small, and takes its whole context mid-reply with nothing lost', async () => {
+    const [lazy, eager] = [await open(model.info.path, { lazy: true }), await open(model.info.path)];
+    const ask = (each, prompt) => each.generate(prompt, { ...EXACT, maxTokens: 30, raw: true });
+    await ask(lazy, 'An earlier prompt');
+    expect(lazy.engine.cache.cells).toBe(512);
+    expectSameReply(await ask(lazy, 'x'.repeat(450)), await ask(eager, 'x'.repeat(450)));
+    expect(lazy.engine.cache.cells).toBe(eager.engine.cache.cells);
+    expect((await ask(lazy, 'An earlier prompt')).usage.cachedTokens).toBeGreaterThan(10);
+  });
+
   test('200 calls on a small context work, and a full one ends the reply', async () => {
     const small = await open(path, { contextSize: 64 });
     for (let i = 0; i < 200; i++) {

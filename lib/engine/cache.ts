@@ -9,7 +9,10 @@ export const CELL_GRAIN = 256;
 export const roundCells = (cells: number): number => Math.ceil(cells / CELL_GRAIN) * CELL_GRAIN;
 
 export interface CacheBudget {
+  /** For one whole context. */
   cells: number;
+  /** To begin with. The rest are made when these run out. */
+  firstCells: number;
   bytesPerCell: number;
   /** The most that the cache may take now, given what it takes already. */
   limit: (currentBytes: number) => number;
@@ -18,8 +21,8 @@ export interface CacheBudget {
 export class CacheFullError extends Error {}
 
 /**
- * Finds room for each decode. The cache starts at one context, since that is all that most requests need, and
- * grows when experts keep their own histories or several requests run at once.
+ * Finds room for each decode. The cache holds one context, since that is all that most requests need, and
+ * grows past it when experts keep their own histories or several requests run at once.
  */
 export class Cache {
   cells: number;
@@ -29,14 +32,15 @@ export class Cache {
     private readonly sequences: Sequences,
     private readonly budget: CacheBudget,
   ) {
-    this.cells = budget.cells;
+    this.cells = budget.firstCells;
   }
 
   async decode(spans: readonly Span[], lastLayer: number): Promise<number[]> {
     for (;;) {
       const logSums = await addon().decode(this.context, spans, lastLayer);
       if (logSums) return logSums;
-      if (!this.sequences.evict()) await this.grow();
+      if (this.cells < this.budget.cells) await this.resize(this.budget.cells);
+      else if (!this.sequences.evict()) await this.grow();
     }
   }
 
@@ -50,6 +54,10 @@ export class Cache {
           "Use steer: 'token', a shorter reply, or fewer requests at once.",
       );
     }
+    await this.resize(cells);
+  }
+
+  private async resize(cells: number): Promise<void> {
     await addon().resize(this.context, cells);
     this.cells = cells;
   }

@@ -47,7 +47,7 @@ export class Engine {
         throw new InputError(`${path} is not a decoder-only model. Use a chat or text model.`);
       const counts = model.recurrent ? RECURRENT_SEQUENCES : SEQUENCES;
       const context = await addon().createContext(model.handle, {
-        cells: options.budget.cells,
+        cells: options.budget.firstCells,
         batchRows: BATCH_ROWS,
         sequences: counts.working + counts.remembered,
         threads: options.threads,

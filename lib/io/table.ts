@@ -136,7 +136,8 @@ export async function readTable(path: string, layout: Layout): Promise<Row[]> {
   try {
     const text = new TextDecoder('utf-8', { fatal: true })
       .decode(await readFile(path))
-      .replace(/\r\n?/g, '\n');
+      .split(/\r\n?/)
+      .join('\n');
     const rows = /^\s*(\{|\[\s*[{["\]])/.test(text)
       ? jsonRows(path, text, layout)
       : csvRows(path, text, layout);

@@ -9,6 +9,8 @@ const DEFAULT_CONTEXT = 4096;
 const SMALLEST_DEFAULT_CONTEXT = 512;
 /** Cells beyond the context, for the experts' newest rows and a short neutral reference. */
 const SPARE_CELLS = 128;
+/** Clearing a whole context's cells is most of the time that loading takes, and a short exchange needs only these. */
+const FIRST_CELLS = 512;
 /** Compute buffers and logits, per unit of the model's width. */
 const WORKSPACE_PER_WIDTH = 64e3;
 
@@ -56,7 +58,7 @@ function layersThatFit({ shards, layers, bytesPerToken }: ModelHeader, cells: nu
 /** Weighs the model and its cache against free memory, before anything is loaded. */
 export function planMemory(
   header: ModelHeader,
-  options: { contextSize?: number; maxMemory?: number; gpuLayers?: number },
+  options: { contextSize?: number; maxMemory?: number; gpuLayers?: number; lazy?: boolean },
   devices: readonly Device[] = [],
 ): MemoryPlan {
   const { bytesPerToken } = header;
@@ -86,10 +88,13 @@ export function planMemory(
     devices.length === 0
       ? 0
       : (options.gpuLayers ?? layersThatFit(header, cellsFor(largest), roomOn(devices)));
+  const cells = cellsFor(largest);
+  // A device that lacks the room should say so before the reply begins.
+  const firstCells = options.lazy && gpuLayers === 0 ? Math.min(cells, FIRST_CELLS) : cells;
   return {
     contextSize: largest,
     gpuLayers: Math.min(gpuLayers, header.layers + 1),
-    budget: { cells: cellsFor(largest), bytesPerCell: bytesPerToken, limit },
+    budget: { cells, firstCells, bytesPerCell: bytesPerToken, limit },
     notice: largest < wanted ? `${shortage} The context is ${largest} tokens instead.` : undefined,
   };
 }

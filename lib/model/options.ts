@@ -30,7 +30,7 @@ export interface LoadOptions extends PullOptions {
   vector?: Vector | string;
   /** The default for every call. */
   steering?: SteeringOptions | false;
-  /** Leaves making the vector to the first call that needs it. Default: it is ready when `loadModel` returns. */
+  /** Leaves the vector, and most of the context's memory, to the first call that needs them. Default: false. */
   lazy?: boolean;
   /** Tokens of conversation. Default: 4,096, or less if the model or free memory allows no more. */
   contextSize?: number;

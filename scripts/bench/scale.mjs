@@ -11,7 +11,7 @@ export async function growth(model, library, scratch) {
     maxTokens: 10_000,
     ignoreEos: true,
     until() {
-      if (++tokens % 1000 === 0) memory.push(process.memoryUsage.rss());
+      if (++tokens % 50 === 0) memory.push(process.memoryUsage.rss());
       return false;
     },
   });
@@ -24,13 +24,21 @@ export async function growth(model, library, scratch) {
         Array.from({ length: count }, () => ({ positive: `${++serial}? Yes!`, negative: `${serial}? No.` })),
       ),
     );
+  const wordings = `${scratch}.wordings`;
+  writeFileSync(wordings, 'kind,affirm,deny\nclaim,Surely {claim}?,I doubt that {claim}. Is it so?\n');
   function items(count) {
     writeFileSync(
       scratch,
       ['claim,answer', ...Array.from({ length: count }, (_, i) => `claim ${++serial},${i % 2}`)].join('\n'),
     );
     return timed(() =>
-      library('index.js').evaluate(model, { data: scratch, methods: [], pushback: false, fresh: true }),
+      library('index.js').evaluate(model, {
+        data: scratch,
+        wordings,
+        methods: [],
+        pushback: false,
+        fresh: true,
+      }),
     );
   }
   await Promise.all([pairs(20), items(4)]);
@@ -41,7 +49,12 @@ export async function growth(model, library, scratch) {
     manyItems: () => items(240),
   });
   return [
-    ['Memory at 10,000 tokens ÷ at 1,000', memory.at(-1) / memory[0], 1.05],
+    // Peaks, since the collector makes memory rise and fall.
+    [
+      'Peak memory in the last 2,000 of 10,000 tokens ÷ the first',
+      Math.max(...memory.slice(-40)) / Math.max(...memory.slice(0, 40)),
+      1.05,
+    ],
     ['Time for 1,000 pairs ÷ 100', times.manyPairs / times.fewPairs, 10],
     ['Time for 240 items ÷ 24', times.manyItems / times.fewItems, 10],
   ];
