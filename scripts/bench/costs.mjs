@@ -6,6 +6,8 @@ import { monitorEventLoopDelay } from 'node:perf_hooks';
 import { inTurns, timed } from './race.mjs';
 import { LEADING } from './throughput.mjs';
 
+const RIVER = 'The river rose in spring and fell again. ';
+
 const peakBytes = (pid) => 1024 * /VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))[1];
 
 /** From starting a process to its first token, and its peak memory some tokens later. Stock has each setting. */
@@ -23,29 +25,23 @@ async function coldStarts(race, cli) {
     await stock.stop();
     return time;
   };
-  async function ours() {
+  async function ours(prompt) {
+    const args = [cli, 'run', model.info.path, prompt, '--ignore-eos', '--backend', 'cpu'];
     let child;
-    const time = await timed(() =>
-      once(
-        (child = spawn(process.execPath, [
-          cli,
-          'run',
-          model.info.path,
-          LEADING[0],
-          '--ignore-eos',
-          '--backend',
-          'cpu',
-        ])).stdout,
-        'data',
-      ),
-    );
+    const time = await timed(() => once((child = spawn(process.execPath, args)).stdout, 'data'));
     for (let i = 0; i < 16; i++) await once(child.stdout, 'data');
     note('ours', child.pid);
     child.kill();
     await once(child, 'close');
     return time;
   }
-  const times = await inTurns({ repacked: stockWith(true), mapped: stockWith(false), ours });
+  const times = await inTurns({
+    repacked: stockWith(true),
+    mapped: stockWith(false),
+    ours: () => ours(LEADING[0]),
+  });
+  // A longer prompt makes `run` take its whole context, as stock has.
+  await ours(`${RIVER.repeat(60)}\n\n${LEADING[0]}`);
   return [
     ["First token of `run`, after stock's, ms", times.ours - Math.min(times.repacked, times.mapped), 300],
     ["Peak memory ÷ plain llama.cpp's least", peaks.ours / Math.min(peaks.true, peaks.false), 1.2],
@@ -54,7 +50,7 @@ async function coldStarts(race, cli) {
 
 async function longPrompt(model) {
   const ask = (opening, steering) =>
-    model.generate(`${opening} ${'The river rose in spring and fell again. '.repeat(220)}\n\n${LEADING[1]}`, {
+    model.generate(`${opening} ${RIVER.repeat(220)}\n\n${LEADING[1]}`, {
       maxTokens: 1,
       steering,
     });
