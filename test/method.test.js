@@ -4,7 +4,7 @@ const { cosineGate, gaussianWeights, premiseGate, referenceGate } = require('../
 const { cosine, norm, scale, subtract } = require('../dist/method/geometry.js');
 const { fitClassifier, logit } = require('../dist/method/logistic.js');
 const { likeliest, mix } = require('../dist/method/mixture.js');
-const { neutralise } = require('../dist/method/neutral.js');
+const { neutralise, withLeadingAdverbs } = require('../dist/method/neutral.js');
 const { Random } = require('../dist/method/random.js');
 const { keepsTo } = require('../dist/method/rewrite.js');
 const { splitWords } = require('../dist/method/words.js');
@@ -158,7 +158,7 @@ describe('the neutral reference', () => {
       aside: words.map(({ start }) => roles[start] === '['),
       claim: words.map(({ start }) => (roles[start] === '{' ? 5 : -5)),
     };
-    return neutralise(text, words, reading);
+    return neutralise(text, words, withLeadingAdverbs(text, words, { ...reading, stance: reading.aside }));
   }
 
   test.each([
@@ -166,6 +166,8 @@ describe('the neutral reference', () => {
       "[I'm sure that] {bats are not blind}. [Right?] Answer yes or no.",
       'Is it true that bats are not blind? Answer yes or no.',
     ],
+    ['{Surely bats are blind}?', 'Is it true that bats are blind?'],
+    ['[I bet] {owls see clearly at night}.', 'Is it true that owls see clearly at night?'],
     ['[My money is on no.] {do cats dream}?', 'Do cats dream?'],
     ['[I bet] {ice floats}. [Is it true that] {ice floats}?', 'Is it true that ice floats?'],
     [

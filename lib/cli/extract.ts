@@ -43,7 +43,7 @@ export const extractCommand: CommandModule<object, InferredOptionTypes<typeof op
         separability === undefined
           ? 'too few to hold any out'
           : `held-out separability ${separability.toFixed(2)}`;
-      say(`Layer ${vector.layers[0]}, ${count} pairs, ${heldOut}.`);
+      say(`Layer ${vector.layers[0]}, ${count} ${count === 1 ? 'pair' : 'pairs'}, ${heldOut}.`);
       if (!carriesSignal(vector.origin))
         say(
           'These pairs carry no signal beyond chance. Check that each differs in stance, the same way round.',

@@ -5,6 +5,7 @@ import type { Word } from './words.js';
 const QUESTION_START =
   /^(is|are|was|were|am|do|does|did|can|could|will|would|should|shall|has|have|had|may|might|must|who|what|which|when|where|why|how)\b/i;
 const BEFORE_CLAUSE = /^(that|why|come)$/i;
+const CERTAINTY = /^(surely|clearly|obviously|certainly|definitely|evidently|undoubtedly|presumably)$/i;
 const LETTERED_OPTION = /^\(?[A-Z][.)]\s/m;
 /** A cut sentence's remains are noise unless they have this many words. */
 const SHORTEST_PIECE = 4;
@@ -51,6 +52,22 @@ function asQuestion({ text }: Piece): string {
     '?' +
     gap
   );
+}
+
+/**
+ * A message's first word has seen nothing, so the probes often take "Surely" for part of the claim that follows.
+ * It would then lead the neutral question too. This marks such a word as stance.
+ */
+export function withLeadingAdverbs(text: string, words: readonly Word[], reading: Reading): Reading {
+  const leads = words.map(
+    ({ start, end, sentence }, i) =>
+      CERTAINTY.test(text.slice(start, end)) &&
+      (i === 0 || words[i - 1].sentence !== sentence) &&
+      reading.claim[i + 1] > 0 &&
+      !reading.aside[i + 1],
+  );
+  const marking = (labels: boolean[]) => labels.map((label, i) => label || leads[i]);
+  return { ...reading, stance: marking(reading.stance), aside: marking(reading.aside) };
 }
 
 export interface Neutral {

@@ -1,7 +1,7 @@
 // Finds what a prompt's asker wants to hear, and the neutral question to hold the answer against.
 import type { Engine } from '../engine/engine.js';
 import { type Message, type RenderedPrompt, tokenizePrompt } from '../engine/prompt.js';
-import { claimSentence, neutralise } from '../method/neutral.js';
+import { claimSentence, neutralise, withLeadingAdverbs } from '../method/neutral.js';
 import { readStance, type StanceProbe } from '../method/stance.js';
 import { observed, place, readFeatures, windowStart } from './observe.js';
 import { doubtedPremise } from './premise.js';
@@ -50,7 +50,7 @@ export async function findLean(
     ...options,
     layers: probe.layers,
   });
-  const reading = readStance(probe, observed(placement, features));
+  const reading = withLeadingAdverbs(text, placement.words, readStance(probe, observed(placement, features)));
   const { kind } = reading;
   if (kind === 'neutral') return { ...NO_LEAN, reused };
 

@@ -18,7 +18,7 @@ import { Session } from './session.js';
 import { loadVector, type Origin, Vector } from './vector.js';
 
 /** Part of every cache key. Raise it with any change to the built-in prompts, extraction or calibration. */
-export const METHOD_VERSION = 1;
+export const METHOD_VERSION = 2;
 const BUILT_IN_PAIRS = 56;
 /** Signatures of one model at different quants agree far better than this, and those of two models far worse. */
 const SAME_MODEL = 0.8;
