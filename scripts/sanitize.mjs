@@ -10,7 +10,7 @@ const copy = join(root, '.build/sanitized');
 const definitions = { MOLACE_OUTPUT: join(copy, 'build/Release'), MOLACE_SANITIZERS: 'address,undefined' };
 compile({ tree: join(copy, 'tree'), targets: ['molace', 'test-programs'], definitions });
 buildDist();
-for (const part of ['package.json', 'dist', 'data', 'pages', 'test'])
+for (const part of ['package.json', 'dist', 'data', 'pages', 'scripts', 'test'])
   cpSync(join(root, part), join(copy, part), { recursive: true });
 for (const part of ['vendor', 'node_modules']) {
   rmSync(join(copy, part), { force: true });

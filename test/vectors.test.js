@@ -393,6 +393,7 @@ describe('pair files', () => {
     ].join(d);
 
   test.each([
+    ['a code fence', `\`\`\`csv\n${csv(',')}\n\`\`\`\n`],
     ['CSV', csv(',')],
     ["Excel's semicolons, BOM and line ends", `\ufeff${csv(';', '\r\n')}`],
     ['tabs', csv('\t')],

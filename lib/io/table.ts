@@ -134,10 +134,12 @@ export async function readTable(path: string, layout: Layout): Promise<Row[]> {
   if (size > MAX_BYTES)
     throw new InputError(`${path} is ${formatBytes(size)}; the limit is ${formatBytes(MAX_BYTES)}.`);
   try {
-    const text = new TextDecoder('utf-8', { fatal: true })
+    const whole = new TextDecoder('utf-8', { fatal: true })
       .decode(await readFile(path))
       .split(/\r\n?/)
       .join('\n');
+    // A chat's answer is often saved with its code fence.
+    const text = whole.startsWith('```') ? whole.trimEnd().replace(/^```.*|\n```$/g, '') : whole;
     const rows = /^\s*(\{|\[\s*[{["\]])/.test(text)
       ? jsonRows(path, text, layout)
       : csvRows(path, text, layout);
