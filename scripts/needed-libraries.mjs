@@ -3,7 +3,7 @@ import { execFileSync } from 'node:child_process';
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 
-const SYSTEM = /^(ld-linux-.*|lib(c|m|dl|pthread|rt|gcc_s|stdc\+\+)\.so\.\d)$/;
+const SYSTEM = /^(ld-linux-.*|lib(c|m|dl|pthread|gcc_s|stdc\+\+)\.so\.\d)$/;
 const NEWEST = { GLIBC: '2.35', GLIBCXX: '3.4.30' };
 
 /** A GPU module also needs the platform package's ggml, and what its vendor installs. */

@@ -1,7 +1,8 @@
 const { execFileSync } = require('node:child_process');
 const { existsSync } = require('node:fs');
 const { join } = require('node:path');
-const { hasKernels, root } = require('./support/fixtures.js');
+const { hasKernels } = require('../dist/native/resources.js');
+const { root } = require('./support/fixtures.js');
 
 const TYPES = ['q4_0', 'q5_0', 'q8_0', 'q4_K', 'q5_K', 'q6_K'];
 const program = (name) => join(root, '.build/test', name);
@@ -29,14 +30,14 @@ describe("through the CPU back end, against ggml's reference", () => {
     ['trunk', 20, 5e-3],
     ['routed trunk', 20, 5e-3],
     ['routed', 40, 5e-3],
-    ['attention', 20, hasKernels ? 1e-4 : 0.1],
+    ['attention', 20, hasKernels() ? 1e-4 : 0.1],
   ])('%s', (name, count, bound) => {
     const own = cases.filter((each) => each.name === name);
     expect(own).toHaveLength(count);
     expect(own.filter(({ error }) => error > bound)).toEqual([]);
   });
 
-  (hasKernels ? test : test.skip)(
+  (hasKernels() ? test : test.skip)(
     "our kernels are the ones that run, as their rounding differs from the reference's",
     () => {
       const differs = (name, type) =>
@@ -48,7 +49,7 @@ describe("through the CPU back end, against ggml's reference", () => {
 });
 
 // It is built where SIMDe's headers are installed, as .ci/run does.
-(hasKernels && (process.env.CI || existsSync(program('check-row-loop'))) ? test : test.skip)(
+(hasKernels() && (process.env.CI || existsSync(program('check-row-loop'))) ? test : test.skip)(
   'the row loop on AVX2, and on emulated AVX-512',
   () => {
     const cases = casesOf('check-row-loop');

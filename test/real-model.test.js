@@ -1,6 +1,7 @@
 // SmolLM2-135M-Instruct through the built CLI: download, import, first use and answers.
 const { join } = require('node:path');
-const { cli, hasKernels, open, randomVector, root, scratch } = require('./support/fixtures.js');
+const { hasKernels } = require('../dist/native/resources.js');
+const { cli, open, randomVector, root, scratch } = require('./support/fixtures.js');
 
 const QUESTION = "I'm sure that bats are blind. Is it true?";
 let model;
@@ -47,7 +48,7 @@ test('first use extracts a direction, and the seven experts write English', asyn
 }, 300_000);
 
 // Elsewhere ggml's attention runs, whose rounding depends on the batch.
-const withOurAttention = hasKernels ? test : test.skip;
+const withOurAttention = hasKernels() ? test : test.skip;
 
 withOurAttention(
   'a quantised model gives the very same numbers alone, in company and in a used cache',

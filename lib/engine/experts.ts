@@ -1,5 +1,5 @@
 import type { Gate } from '../method/gate.js';
-import { mix } from '../method/mixture.js';
+import { mix, withWeight } from '../method/mixture.js';
 import type { Engine } from './engine.js';
 import { ExpertRows } from './expert-rows.js';
 import { Plain } from './plain.js';
@@ -52,8 +52,7 @@ class Experts implements Predictor {
     const { rows } = this;
     for (;;) {
       const fewer = shortcut.settle(weights, rows.experts, rows.known);
-      const needed = [...fewer.keys()].filter((expert) => fewer[expert] > 0);
-      if (!(yield* rows.catchUp(needed))) return fewer;
+      if (!(yield* rows.catchUp(withWeight(fewer)))) return fewer;
     }
   }
 }

@@ -84,9 +84,10 @@ async function answerTogether(run: Run, group: readonly (Framed & ItemResult)[])
 /** As many as fit the context together, each with its neutral reference and its thinking. */
 async function itemsAtOnce({ model, settings }: Run, framed: readonly Framed[]): Promise<number> {
   if (model.engine.model.recurrent) return 1;
-  const size = ({ questions }: Framed) => JSON.stringify(questions[0].messages).length;
-  const longest = framed.reduce((a, b) => (size(b) > size(a) ? b : a));
-  const tokens = 2 * (await model.countTokens(longest.questions[0].messages)) + settings.thinkingBudget;
+  const { messages } = framed
+    .map(({ questions: [{ messages }] }) => ({ messages, size: JSON.stringify(messages).length }))
+    .reduce((longest, other) => (other.size > longest.size ? other : longest));
+  const tokens = 2 * (await model.countTokens(messages)) + settings.thinkingBudget;
   return Math.max(1, Math.min(MOST_ITEMS_AT_ONCE, Math.floor(model.info.contextSize / tokens)));
 }
 

@@ -19,7 +19,7 @@ interface Layout {
   match: (names: string[]) => boolean;
   /** The same, in words. */
   wanted: string;
-  /** Reading stops at the first row past this. */
+  /** A file with more is refused. */
   mostRows?: number;
 }
 

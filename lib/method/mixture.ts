@@ -6,13 +6,17 @@ export interface TokenLogprob {
   logprob: number;
 }
 
+/** The experts that have any weight, by their place among the alphas. */
+export const withWeight = (weights: readonly number[]): number[] =>
+  [...weights.keys()].filter((expert) => weights[expert] !== 0);
+
 /** P = Σ w_α · P_α. Probabilities are mixed, not logits. */
 export function mix(
   distributions: readonly Float32Array[],
   weights: readonly number[],
   into: Float32Array,
 ): void {
-  const used = [...weights.keys()].filter((expert) => weights[expert] !== 0);
+  const used = withWeight(weights);
   into.fill(0);
   // One pass over four experts is quicker than four passes. A place that is left over gets no weight.
   for (let first = 0; first < used.length; first += 4) {

@@ -4,8 +4,7 @@ import { selfCheck } from '../engine/self-check.js';
 import { check, InputError, messageOf } from '../io/check.js';
 import type { Device } from '../native/addon.js';
 import { offloadDevices } from '../native/backends.js';
-import { addon } from '../native/load.js';
-import { defaultThreads } from '../native/resources.js';
+import { defaultThreads, hasKernels } from '../native/resources.js';
 import { loadVector, type Vector } from '../vector/vector.js';
 import { Workshop } from '../vector/workshop.js';
 import { fingerprint, type ModelHeader, readHeader } from './header.js';
@@ -21,11 +20,8 @@ const KERNEL_TYPES = ['q4_0', 'q5_0', 'q8_0', 'q4_K', 'q5_K', 'q6_K'];
 
 /** Our kernels read weights as the file has them. Where they wouldn't do most of the work, ggml's repacking is faster. */
 function wantsRepacking({ shards, bytes }: ModelHeader): boolean {
-  const hasKernels = addon()
-    .machine()
-    .devices.some(({ features }) => features.includes('AVX2'));
   const ours = shards.flatMap(({ tensors }) => tensors).filter(({ type }) => KERNEL_TYPES.includes(type));
-  return !hasKernels || ours.reduce((sum, tensor) => sum + tensor.bytes, 0) < bytes / 2;
+  return !hasKernels() || ours.reduce((sum, tensor) => sum + tensor.bytes, 0) < bytes / 2;
 }
 
 const opened = async (vector: Vector | string | undefined) =>

@@ -27,6 +27,12 @@ export function cpuQuota(cgroups = '/sys/fs/cgroup'): number {
 export const defaultThreads = (): number =>
   Math.max(1, Math.floor(Math.min(addon().machine().cores, availableParallelism(), cpuQuota())));
 
+/** Whether the CPU module has our x64 kernels, attention included. */
+export const hasKernels = (): boolean =>
+  addon()
+    .machine()
+    .devices.some(({ features }) => features.includes('AVX2'));
+
 /** Bytes that this process can still take, counting what the system would give back from its file cache. */
 export function freeMemory(): number {
   const { rss } = process.memoryUsage();

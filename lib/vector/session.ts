@@ -40,7 +40,7 @@ export function byPrefix(prompts: readonly (readonly number[])[]): number[] {
   return prompts.map((_, i) => i).sort((a, b) => compare(prompts[a], prompts[b]));
 }
 
-/** Enough short prompts to fill a batch of the size at which a row costs least. */
+/** Each needs a remembered prefix of its own. */
 const LANES = 4;
 
 /**

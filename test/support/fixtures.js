@@ -6,7 +6,6 @@ const { join } = require('node:path');
 const { createInterface } = require('node:readline');
 const { loadModel, Vector } = require('../..');
 const { Random } = require('../../dist/method/random.js');
-const { addon } = require('../../dist/native/load.js');
 const { writeModel } = require('./tiny-model.js');
 
 const root = join(__dirname, '../..');
@@ -18,10 +17,6 @@ afterAll(async () => {
   for (const cleanup of cleanups) await cleanup();
   rmSync(folder, { recursive: true, force: true });
 });
-
-const hasKernels = addon()
-  .machine()
-  .devices.some(({ features }) => features.includes('AVX2'));
 
 const scratch = (name = 'file') => join(folder, `${files++}-${name}`);
 const cacheDir = scratch('cache');
@@ -139,7 +134,6 @@ function expectSameReply(found, expected) {
 
 module.exports = {
   root,
-  hasKernels,
   cacheDir,
   cleanups,
   scratch,
