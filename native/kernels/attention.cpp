@@ -125,6 +125,17 @@ void widen(const ggml_tensor* cache, Tile tile, Tile next, int head, float* out)
   }
 }
 
+// Lane i of the result is the sum of vector(i)'s lanes.
+template <class Vector>
+__m256 sumEach(Vector vector) {
+  const auto four = [&](int i) {
+    return _mm256_hadd_ps(_mm256_hadd_ps(vector(i), vector(i + 1)),
+                          _mm256_hadd_ps(vector(i + 2), vector(i + 3)));
+  };
+  const __m256 low = four(0), high = four(4);
+  return _mm256_add_ps(_mm256_permute2f128_ps(low, high, 0x20), _mm256_permute2f128_ps(low, high, 0x31));
+}
+
 __m256 scoreEight(const float* query, const float* keys, int size) {
   __m256 sums[8] = {};
   for (int i = 0; i < size; i += 8) {

@@ -1,4 +1,4 @@
-// The vector operations of the row loop on AVX2, and the shuffles that every kernel shares.
+// The vector operations of the row loop on AVX2. Each 32-bit lane belongs to one row of weights.
 #pragma once
 
 #ifndef __aarch64__
@@ -6,40 +6,27 @@
 #endif
 
 #include <cstdint>
+#include <cstring>
 
 namespace molace {
 
-inline __m256i load(const void* bytes) { return _mm256_loadu_si256(static_cast<const __m256i*>(bytes)); }
+// How an instruction set multiplies weights that fill a whole byte.
+enum class Bytes { kSigned, kUnsigned, kWidened };
 
-// Transposes 32-bit words within each 128-bit lane.
-inline void transpose(__m256i a, __m256i b, __m256i c, __m256i d, __m256i* out) {
-  const __m256i ab0 = _mm256_unpacklo_epi32(a, b), ab1 = _mm256_unpackhi_epi32(a, b);
-  const __m256i cd0 = _mm256_unpacklo_epi32(c, d), cd1 = _mm256_unpackhi_epi32(c, d);
-  out[0] = _mm256_unpacklo_epi64(ab0, cd0);
-  out[1] = _mm256_unpackhi_epi64(ab0, cd0);
-  out[2] = _mm256_unpacklo_epi64(ab1, cd1);
-  out[3] = _mm256_unpackhi_epi64(ab1, cd1);
+inline int32_t wordAt(const void* words, int index) {
+  int32_t word;
+  std::memcpy(&word, static_cast<const char*>(words) + index * sizeof word, sizeof word);
+  return word;
 }
 
-// Lane i of out[j] becomes word j of the 16 bytes at address(i).
-template <class Address>
-inline void gatherPieces(Address address, __m256i* out) {
-  const auto pair = [&](int i) {
-    return _mm256_loadu2_m128i(reinterpret_cast<const __m128i*>(address(i + 4)),
-                               reinterpret_cast<const __m128i*>(address(i)));
-  };
-  transpose(pair(0), pair(1), pair(2), pair(3), out);
-}
+inline __m128i load16(const void* bytes) { return _mm_loadu_si128(static_cast<const __m128i*>(bytes)); }
 
-// Lane i of the result is the sum of vector(i)'s lanes.
-template <class Vector>
-inline __m256 sumEach(Vector vector) {
-  const auto four = [&](int i) {
-    return _mm256_hadd_ps(_mm256_hadd_ps(vector(i), vector(i + 1)),
-                          _mm256_hadd_ps(vector(i + 2), vector(i + 3)));
-  };
-  const __m256 low = four(0), high = four(4);
-  return _mm256_add_ps(_mm256_permute2f128_ps(low, high, 0x20), _mm256_permute2f128_ps(low, high, 0x31));
+// Compilers would regroup a chain of sums, and then need more registers than there are.
+inline __m256i settled(__m256i sum) {
+#if defined(__GNUC__) && defined(__x86_64__)
+  asm("" : "+x"(sum));
+#endif
+  return sum;
 }
 
 // Every lane becomes the largest.
@@ -52,33 +39,67 @@ inline __m256 spreadMax(__m256 x) {
 struct Avx2 {
   using Int = __m256i;
   using Float = __m256;
-  static constexpr int kWays = 1;            // weight rows in one vector
-  static constexpr bool kUnsigned8 = false;  // whether dot() can take weights of up to 255
+  static constexpr int kLanes = 8;
+  static constexpr Bytes kBytes = Bytes::kWidened;  // as two products of whole bytes would saturate
 
-  static Int join(__m256i first, __m256i) { return first; }
-  static Float join(__m256 first, __m256) { return first; }
-  static __m256 way(Float x, int) { return x; }
-  static Float spread(__m256 x) { return x; }
+  static Int spread(int32_t x) { return _mm256_set1_epi32(x); }
+  static Float spread(float x) { return _mm256_set1_ps(x); }
   static Int add(Int a, Int b) { return _mm256_add_epi32(a, b); }
-  static Float toFloat(Int x) { return _mm256_cvtepi32_ps(x); }
+  static Int flip(Int a, Int b) { return _mm256_xor_si256(a, b); }
+  static Int multiply(Int a, Int b) { return _mm256_mullo_epi32(a, b); }
+  static Int multiplyPairs(Int a, Int b) { return _mm256_madd_epi16(a, b); }
   static Float multiply(Float a, Float b) { return _mm256_mul_ps(a, b); }
   static Float multiplyAdd(Float a, Float b, Float c) { return _mm256_fmadd_ps(a, b, c); }
+  static Float toFloat(Int x) { return _mm256_cvtepi32_ps(x); }
 
-  // Per lane, the sum of the 16 products in four vectors of weights and of activations, times a multiplier
-  // that stands in both 16-bit halves of the lane. Narrow weights let products be added before they are
-  // widened.
-  template <int kBits>
-  static Int dot(const Int* weights, const __m256i* activations, Int multiplier = _mm256_set1_epi16(1)) {
-    const auto pairs = [&](int j) {
-      if constexpr (kBits < 8) return _mm256_maddubs_epi16(weights[j], activations[j]);
-      return _mm256_maddubs_epi16(_mm256_abs_epi8(weights[j]), _mm256_sign_epi8(activations[j], weights[j]));
-    };
-    const auto two = [&](int j) { return _mm256_add_epi16(pairs(j), pairs(j + 1)); };
-    const auto widen = [&](Int x) { return _mm256_madd_epi16(x, multiplier); };
-    if constexpr (kBits <= 5) return widen(_mm256_add_epi16(two(0), two(2)));  // 8 · 31 · 127 < 2^15
-    if constexpr (kBits == 6) return add(widen(two(0)), widen(two(2)));
-    return add(add(widen(pairs(0)), widen(pairs(1))), add(widen(pairs(2)), widen(pairs(3))));
+  // (x >> shift) & mask, where a negative shift is to the left.
+  static Int bits(Int x, int shift, int32_t mask) {
+    return _mm256_and_si256(shift < 0 ? _mm256_slli_epi32(x, -shift) : _mm256_srli_epi32(x, shift),
+                            spread(mask));
   }
+
+  // Reads the low half of each lane as a 16-bit float.
+  static Float fromHalves(Int x) {
+    const Int low = _mm256_shuffle_epi8(x, _mm256_set1_epi64x(0x0D0C090805040100));
+    return _mm256_cvtph_ps(_mm256_castsi256_si128(_mm256_permute4x64_epi64(low, 0x08)));
+  }
+
+  // Lane i of out[j] becomes word j of the 16 bytes at address(i).
+  template <class Address>
+  static void gather(Address address, Int* out) {
+    const auto two = [&](int i) {
+      const auto twice = [&](int lane) { return _mm256_broadcastsi128_si256(load16(address(lane))); };
+      return _mm256_blend_epi32(twice(i), twice(i + 4), 0xF0);  // an insert would compete with the shuffles
+    };
+    const Int a = two(0), b = two(1), c = two(2), d = two(3);
+    const Int ab0 = _mm256_unpacklo_epi32(a, b), ab1 = _mm256_unpackhi_epi32(a, b);
+    const Int cd0 = _mm256_unpacklo_epi32(c, d), cd1 = _mm256_unpackhi_epi32(c, d);
+    out[0] = _mm256_unpacklo_epi64(ab0, cd0);
+    out[1] = _mm256_unpackhi_epi64(ab0, cd0);
+    out[2] = _mm256_unpacklo_epi64(ab1, cd1);
+    out[3] = _mm256_unpackhi_epi64(ab1, cd1);
+  }
+
+  // One signed byte of each lane, as scale() takes it.
+  static Int multiplier(Int x, int byte) {
+    const Int firsts = _mm256_broadcastsi128_si256(_mm_setr_epi32(0, 0x04040404, 0x08080808, 0x0C0C0C0C));
+    return _mm256_srai_epi16(_mm256_shuffle_epi8(x, add(firsts, spread(0x01010101 * byte))), 8);
+  }
+
+  // A sum of products is two 16-bit sums in each lane, which may wrap on the way as long as the last ones
+  // fit.
+  static constexpr bool kSumsInHalves = true;
+  static Int dot(Int sum, Int weights, Int activations) {
+    return settled(_mm256_add_epi16(sum, _mm256_maddubs_epi16(weights, activations)));
+  }
+  // The same in 32 bits, for activations widened in the order 0, 2, 1, 3. The products are 256 times too
+  // large.
+  static Int dot(Int sum, Int weights, Int even, Int odd) {
+    sum = settled(add(sum, multiplyPairs(_mm256_slli_epi16(weights, 8), even)));
+    return settled(add(sum, multiplyPairs(bits(weights, 0, ~0x00FF00FF), odd)));
+  }
+  static Int scale(Int sum, Int multiplier) { return multiplyPairs(sum, multiplier); }
+  static Int widen(Int sum) { return scale(sum, _mm256_set1_epi16(1)); }
 };
 
 }  // namespace molace

@@ -1,4 +1,4 @@
-// The vector operations of the row loop on AVX-512 VNNI. Each half of a vector holds one weight row.
+// The vector operations of the row loop on AVX-512 VNNI. avx2.h says what each does.
 #pragma once
 
 #include "avx2.h"
@@ -8,38 +8,51 @@ namespace molace {
 struct Avx512 {
   using Int = __m512i;
   using Float = __m512;
-  static constexpr int kWays = 2;
-  static constexpr bool kUnsigned8 = true;
+  static constexpr int kLanes = 16;
+  static constexpr Bytes kBytes = Bytes::kUnsigned;
+  static constexpr bool kSumsInHalves = false;
 
-  static Int join(__m256i first, __m256i second) {
-    return _mm512_inserti64x4(_mm512_castsi256_si512(first), second, 1);
-  }
-  static Float join(__m256 first, __m256 second) {
-    return _mm512_castsi512_ps(join(_mm256_castps_si256(first), _mm256_castps_si256(second)));
-  }
-  static __m256 way(Float x, int index) {
-    if (index == 0) return _mm512_castps512_ps256(x);
-    return _mm256_castsi256_ps(_mm512_extracti64x4_epi64(_mm512_castps_si512(x), 1));
-  }
-  static Float spread(__m256 x) { return _mm512_broadcast_f32x8(x); }
+  static Int spread(int32_t x) { return _mm512_set1_epi32(x); }
+  static Float spread(float x) { return _mm512_set1_ps(x); }
   static Int add(Int a, Int b) { return _mm512_add_epi32(a, b); }
-  static Float toFloat(Int x) { return _mm512_cvtepi32_ps(x); }
+  static Int flip(Int a, Int b) { return _mm512_xor_si512(a, b); }
+  static Int multiply(Int a, Int b) { return _mm512_mullo_epi32(a, b); }
+  static Int multiplyPairs(Int a, Int b) { return _mm512_madd_epi16(a, b); }
   static Float multiply(Float a, Float b) { return _mm512_mul_ps(a, b); }
   static Float multiplyAdd(Float a, Float b, Float c) { return _mm512_fmadd_ps(a, b, c); }
+  static Float toFloat(Int x) { return _mm512_cvtepi32_ps(x); }
+  static Float fromHalves(Int x) { return _mm512_cvtph_ps(_mm512_cvtepi32_epi16(x)); }
 
-  template <int kBits>
-  static Int dot(const Int* weights, const __m256i* activations) {
-    Int total = _mm512_setzero_si512();
-    for (int j = 0; j < 4; j++) {
-      total = _mm512_dpbusd_epi32(total, weights[j], _mm512_broadcast_i64x4(activations[j]));
-    }
-    return total;
+  static Int bits(Int x, int shift, int32_t mask) {
+    return _mm512_and_si512(shift < 0 ? _mm512_slli_epi32(x, -shift) : _mm512_srli_epi32(x, shift),
+                            spread(mask));
   }
 
-  template <int kBits>
-  static Int dot(const Int* weights, const __m256i* activations, Int multiplier) {
-    return _mm512_mullo_epi32(dot<kBits>(weights, activations), _mm512_srai_epi32(multiplier, 16));
+  template <class Address>
+  static void gather(Address address, Int* out) {
+    const auto four = [&](int i) {
+      Int x = _mm512_broadcast_i32x4(load16(address(i)));
+      x = _mm512_mask_broadcast_i32x4(x, 0x00F0, load16(address(i + 4)));
+      x = _mm512_mask_broadcast_i32x4(x, 0x0F00, load16(address(i + 8)));
+      return _mm512_mask_broadcast_i32x4(x, 0xF000, load16(address(i + 12)));
+    };
+    const Int a = four(0), b = four(1), c = four(2), d = four(3);
+    const Int ab0 = _mm512_unpacklo_epi32(a, b), ab1 = _mm512_unpackhi_epi32(a, b);
+    const Int cd0 = _mm512_unpacklo_epi32(c, d), cd1 = _mm512_unpackhi_epi32(c, d);
+    out[0] = _mm512_unpacklo_epi64(ab0, cd0);
+    out[1] = _mm512_unpackhi_epi64(ab0, cd0);
+    out[2] = _mm512_unpacklo_epi64(ab1, cd1);
+    out[3] = _mm512_unpackhi_epi64(ab1, cd1);
   }
+
+  static Int multiplier(Int x, int byte) {
+    return _mm512_srai_epi32(_mm512_slli_epi32(x, 24 - 8 * byte), 24);
+  }
+  static Int dot(Int sum, Int weights, Int activations) {
+    return _mm512_dpbusd_epi32(sum, weights, activations);
+  }
+  static Int scale(Int sum, Int multiplier) { return multiply(sum, multiplier); }
+  static Int widen(Int sum) { return sum; }
 };
 
 }  // namespace molace

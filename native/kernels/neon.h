@@ -37,22 +37,18 @@ inline __m256 widenHalves(__m128i halves) {
 namespace molace {
 
 struct Neon : Avx2 {
-  // Every type's quants fit a signed byte, which is what the instruction takes.
-  template <int kBits>
-  static Int dot(const Int* weights, const __m256i* activations) {
-    int32x4x2_t total = {};
-    for (int j = 0; j < 4; j++) {
-      const auto w = bitsAs<int8x16x2_t>(weights[j]), x = bitsAs<int8x16x2_t>(activations[j]);
-      for (int lane = 0; lane < 2; lane++)
-        total.val[lane] = vdotq_s32(total.val[lane], w.val[lane], x.val[lane]);
-    }
-    return bitsAs<Int>(total);
-  }
+  static constexpr Bytes kBytes = Bytes::kSigned;  // and every narrower quant fits a signed byte too
+  static constexpr bool kSumsInHalves = false;
 
-  template <int kBits>
-  static Int dot(const Int* weights, const __m256i* activations, Int multiplier) {
-    return _mm256_mullo_epi32(dot<kBits>(weights, activations), _mm256_srai_epi32(multiplier, 16));
+  static Int multiplier(Int x, int byte) { return _mm256_srai_epi32(Avx2::multiplier(x, byte), 16); }
+  static Int dot(Int sum, Int weights, Int activations) {
+    const auto w = bitsAs<int8x16x2_t>(weights), x = bitsAs<int8x16x2_t>(activations);
+    const auto s = bitsAs<int32x4x2_t>(sum);
+    return bitsAs<Int>(
+        int32x4x2_t{{vdotq_s32(s.val[0], w.val[0], x.val[0]), vdotq_s32(s.val[1], w.val[1], x.val[1])}});
   }
+  static Int scale(Int sum, Int multiplier) { return multiply(sum, multiplier); }
+  static Int widen(Int sum) { return sum; }
 };
 
 }  // namespace molace

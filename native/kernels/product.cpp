@@ -8,7 +8,7 @@
 #ifdef MOLACE_NEON_KERNELS
 #include "neon.h"
 using Isa = molace::Neon;
-#elif defined(__AVX512VNNI__) && defined(__AVX512DQ__)
+#elif defined(__AVX512VNNI__) && defined(__AVX512BW__)
 #include "avx512.h"
 using Isa = molace::Avx512;
 #else
@@ -35,9 +35,8 @@ bool supports(const ggml_tensor* node) {
   if (input->ne[dimensions - 1] == 1 || input->ne[dimensions - 1] > kMaxSharedRows) return false;
 #endif
   const bool repacked = weights->extra != nullptr;
-  return withFormat<Isa>(weights->type, [](auto) {}) && !repacked && weights->ne[0] >= kGroup &&
-         ggml_n_dims(weights) <= dimensions && ggml_n_dims(input) <= dimensions &&
-         input->type == GGML_TYPE_F32 && input->nb[0] == sizeof(float) &&
+  return withFormat<Isa>(weights->type, [](auto) {}) && !repacked && ggml_n_dims(weights) <= dimensions &&
+         ggml_n_dims(input) <= dimensions && input->type == GGML_TYPE_F32 && input->nb[0] == sizeof(float) &&
          ggml_get_op_params_i32(node, 1) == GGML_HINT_NONE;
 }
 
@@ -52,22 +51,28 @@ T* rowOf(const ggml_tensor* tensor, const ggml_tensor* node, int64_t row) {
 struct Plan {
   using Route = std::pair<int32_t, int32_t>;  // the matrix, or −1 for none, and the row
 
-  Packed* packed;
+  void* packed;
   Route* order;
   float** outputs;
   Product* products;
   int64_t* productCount;
 
   Plan(ggml_compute_params& params, const ggml_tensor* node)
-      : packed(takeScratch<Packed>(params, groupCount(node->src[0]->ne[0]) * ggml_nrows(node))),
+      : packed(takeScratch<char>(params, packedBytes(node))),
         order(takeScratch<Route>(params, ggml_nrows(node))),
         outputs(takeScratch<float*>(params, ggml_nrows(node))),
         products(takeScratch<Product>(params, node->src[0]->ne[2])),
         productCount(takeScratch<int64_t>(params, 1)) {}
 
+  static size_t packedBytes(const ggml_tensor* node) {
+    size_t each = 0;
+    withFormat<Isa>(node->src[0]->type, [&](auto format) { each = sizeof(Packed<decltype(format)>); });
+    return groupCount(node->src[0]->ne[0]) * ggml_nrows(node) * each;
+  }
+
   static size_t bytes(const ggml_tensor* node) {
-    const size_t perRow = groupCount(node->src[0]->ne[0]) * sizeof(Packed) + sizeof(Route) + sizeof(float*);
-    return ggml_nrows(node) * perRow + node->src[0]->ne[2] * sizeof(Product) + 6 * kCacheLine;
+    return packedBytes(node) + ggml_nrows(node) * (sizeof(Route) + sizeof(float*)) +
+           node->src[0]->ne[2] * sizeof(Product) + 6 * kCacheLine;
   }
 
   void fill(const ggml_tensor* node) const {
@@ -89,7 +94,7 @@ struct Plan {
         products[count - 1].rows++;
       } else {
         const char* data = static_cast<const char*>(weights->data) + matrix * weights->nb[2];
-        products[count++] = {data, weights->nb[1], weights->ne[0], packed + i, rows, 1, outputs + i};
+        products[count++] = {data, weights->nb[1], weights->ne[0], i, 1, outputs + i};
       }
     }
     *productCount = count;
@@ -107,22 +112,25 @@ void compute(ggml_compute_params& params, ggml_tensor* node) {
   }
   if (routed) ggml_barrier(params.threadpool);  // in a plain product the order is known without waiting
 
+  auto* packed = static_cast<Packed<Format>*>(plan.packed);
   const int64_t pieces = groupCount(width) * rows;
   for (int64_t i = pieces * params.ith / params.nth; i < pieces * (params.ith + 1) / params.nth; i++) {
     const int64_t row = routed ? plan.order[i % rows].second : i % rows;
-    pack<Format>(rowOf<float>(node->src[1], node, row), width, i / rows, plan.packed[i]);
+    pack<Isa>(rowOf<float>(node->src[1], node, row) + i / rows * kGroup, blocksIn(i / rows, width),
+              packed[i]);
   }
   ggml_barrier(params.threadpool);
 
   // Threads take chunks as they come free, since cores differ. Many rows revisit a chunk, so it must stay in
-  // cache.
-  const int64_t share = GGML_PAD((height - 1) / (4 * params.nth) + 1, 2 * kTile);
-  const int64_t chunk = rows > kRowBlock ? std::min<int64_t>(share, 8 * kTile) : share;
+  // cache. An even stretch would put all lanes into the same sets of the cache.
+  const int64_t share = height / (4 * params.nth);
+  const int64_t chunk =
+      ((rows > kRowBlock ? std::min<int64_t>(share, 64) : share) / Isa::kLanes | 1) * Isa::kLanes;
   const int64_t chunks = (height - 1) / chunk + 1;
   for (int64_t i = params.ith; i < chunks * *plan.productCount;
        i = ggml_threadpool_chunk_add(params.threadpool, 1)) {
     const int64_t begin = i % chunks * chunk;
-    multiply<Isa, Format>(plan.products[i / chunks], begin, std::min(height, begin + chunk));
+    multiply<Isa, Format>(plan.products[i / chunks], {packed, rows}, begin, std::min(height, begin + chunk));
   }
 }
 

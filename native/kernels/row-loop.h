@@ -1,155 +1,211 @@
 // The few-row product: each group of weights is read and unpacked once, then met by every activation row.
+//
+// A lane adds up its row's products exactly, and scales them group by group. So an output doesn't depend on
+// how many rows are multiplied at once.
 #pragma once
 
-#include <algorithm>
-#include <cstddef>
-
-#include "formats.h"
+#include "activations.h"
 
 namespace molace {
 
-constexpr int kTile = 8;       // weight rows that share one visit to a group of activations
-constexpr int kRowBlock = 32;  // activation rows that share one unpacking
+constexpr int kRowBlock = 64;  // activation rows that share one unpacking
+constexpr int kInStep = 8;     // of those, how many have their sums in registers at once
 
-// 256 activations, quantised as ggml does for this type of weight, in the lanes of `Unpacked`.
-struct Packed {
-  __m256i quants[8];
-  __m256 scale;
-  __m256 minusSum[2];  // of the activations that each offset meets
-};
+constexpr size_t kFetchAhead = 512;  // bytes, in a lane's stretch
 
 inline int64_t groupCount(int64_t width) { return (width + kGroup - 1) / kGroup; }
-
-// Where the width is no multiple of 256, the last group overlaps the one before, and the overlap is zeroed.
-inline int64_t groupStart(int64_t group, int64_t width) { return std::min(group * kGroup, width - kGroup); }
-
-template <class Format>
-void pack(const float* row, int64_t width, int64_t group, Packed& out) {
-  const int64_t start = groupStart(group, width);
-  alignas(32) int8_t quants[kGroup] = {};
-  alignas(32) float scales[8] = {};
-  __m256 sums[16] = {};  // whose lanes add up to each piece's quants
-  for (int at = static_cast<int>(group * kGroup - start); at < kGroup; at += Format::kBlock) {
-    const float* x = row + start + at;
-    __m256 largest = _mm256_setzero_ps();
-    for (int i = 0; i < Format::kBlock; i += 8) {
-      largest = _mm256_max_ps(largest, _mm256_andnot_ps(_mm256_set1_ps(-0.0f), _mm256_loadu_ps(x + i)));
-    }
-    const float limit = _mm256_cvtss_f32(spreadMax(largest));
-    const float inverse = limit == 0 ? 0 : 127 / limit;
-    for (int i = 0; i < Format::kBlock; i += 32) {
-      const auto eight = [&](int k) {
-        return _mm256_cvtps_epi32(scaled(_mm256_loadu_ps(x + i + 8 * k), inverse));
-      };
-      const __m256i bytes =
-          _mm256_packs_epi16(_mm256_packs_epi32(eight(0), eight(1)), _mm256_packs_epi32(eight(2), eight(3)));
-      _mm256_store_si256(reinterpret_cast<__m256i*>(quants + at + i),
-                         _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)));
-      for (int k = 0; k < 2; k++)
-        sums[(at + i) / 16 + k] = Avx2::toFloat(Avx2::add(eight(2 * k), eight(2 * k + 1)));
-      scales[(at + i) / 32] = limit / 127;
-    }
-  }
-  out.scale = _mm256_load_ps(scales);
-  if constexpr (Format::kBlock == 32) out.scale = _mm256_cvtph_ps(_mm256_cvtps_ph(out.scale, 0));
-
-  for (int half = 0; half < 2; half++) {
-    gatherPieces([&](int lane) { return quants + 16 * Format::piece(half, lane); }, out.quants + 4 * half);
-  }
-  if constexpr (Format::kOffsets == 1) {
-    out.minusSum[0] = _mm256_mul_ps(
-        sumEach([&](int i) { return _mm256_add_ps(sums[2 * i], sums[2 * i + 1]); }), scaled(out.scale, -1));
-  }
-  for (int half = 0; Format::kOffsets == 2 && half < 2; half++) {
-    out.minusSum[half] =
-        _mm256_mul_ps(sumEach([&](int i) { return sums[8 * half + i]; }), scaled(out.scale, -1));
-  }
+inline int blocksIn(int64_t group, int64_t width) {
+  return static_cast<int>(std::min<int64_t>(kBlocks, width / kBlock - group * kBlocks));
 }
 
 struct Product {
   const char* weights;
   size_t weightStride;  // bytes from one weight row to the next
   int64_t width;
-  const Packed* activations;  // group g of row r is at g · groupStride + r
-  int64_t groupStride;
+  int64_t firstRow;  // among the packed activations
   int64_t rows;
-  float* const* outputs;  // one for each activation row
+  float* const* outputs;  // one for each of those rows
 };
 
-// totals[r] += the weights at `first` (and `second`, for two ways) · activations[r].
-template <class Isa, class Format>
-inline void accumulate(const char* first, const char* second, const Packed* activations, int rows,
-                       typename Isa::Float* totals) {
-  Unpacked ways[Isa::kWays];
-  for (int way = 0; way < Isa::kWays; way++) {
-    Format::unpack(reinterpret_cast<const typename Format::Block*>(way == 0 ? first : second), ways[way]);
-  }
-  const Unpacked &a = ways[0], &b = ways[Isa::kWays - 1];
-  typename Isa::Int quants[8], multiplier[2];
-  typename Isa::Float offset[2];
-  const auto scale = Isa::join(a.scale, b.scale);
-  for (int j = 0; j < 8; j++) quants[j] = Isa::join(a.quants[j], b.quants[j]);
-  for (int i = 0; Format::kBlock == kGroup && i < 2; i++)
-    multiplier[i] = Isa::join(a.multiplier[i], b.multiplier[i]);
-  for (int i = 0; i < Format::kOffsets; i++) offset[i] = Isa::join(a.offset[i], b.offset[i]);
+// Group g of row r is at g · rows + r.
+template <class Format>
+struct Activations {
+  const Packed<Format>* groups;
+  int64_t rows;
+};
 
-  for (int r = 0; r < rows; r++) {
-    const Packed& x = activations[r];
-    const auto half = [&](int h) {
-      if constexpr (Format::kBlock == kGroup) {
-        return Isa::template dot<Format::kBits>(quants + 4 * h, x.quants + 4 * h, multiplier[h]);
-      }
-      return Isa::template dot<Format::kBits>(quants + 4 * h, x.quants + 4 * h);
-    };
-    const auto products = Isa::toFloat(Isa::add(half(0), half(1)));
-    auto total = totals[r];
-    for (int i = 0; i < Format::kOffsets; i++)
-      total = Isa::multiplyAdd(offset[i], Isa::spread(x.minusSum[i]), total);
-    totals[r] = Isa::multiplyAdd(Isa::multiply(products, scale), Isa::spread(x.scale), total);
-  }
+inline void prefetch(const char* first, size_t bytes) {
+  for (size_t line = 0; line < bytes; line += 64) _mm_prefetch(first + line, _MM_HINT_T0);
 }
 
-// One tile of weight rows against a block of activation rows. kRows fixes their number where it is not 0.
+// Adds one group of weights · x[r] to totals[r]. The rows advance in step, so no product waits for another.
 template <class Isa, class Format, int kRows>
-void multiplyTile(const Product& p, int64_t tile, int height, int64_t firstRow, int rowCount) {
-  constexpr size_t kBlockBytes = sizeof(typename Format::Block);
-  constexpr size_t kStepBytes = Isa::kWays * kGroup / Format::kBlock * kBlockBytes;
-  const int rows = kRows ? kRows : rowCount;
-  typename Isa::Float totals[kTile / Isa::kWays][kRows ? kRows : kRowBlock];
-  for (auto& perRow : totals) std::fill_n(perRow, rows, Isa::spread(_mm256_setzero_ps()));
+class Sums {
+  using Int = typename Isa::Int;
+  using Float = typename Isa::Float;
 
-  // A tile is walked column by column, which the hardware can't foresee, so the next is fetched in order.
-  const char* ahead = p.weights + (tile + kTile) * p.weightStride;
+ public:
+  Sums(const Packed<Format>* x, Float* totals) : x_(x), totals_(totals) {
+    eachRow([&](int r) { products_[r] = Isa::spread(0); });
+  }
+
+  template <class Quants, class Factor>
+  MOLACE_INLINE void add(int piece, Quants quants, Factor factor) {
+    Int sums[kRows];
+    eachRow([&](int r) { sums[r] = Isa::spread(Format::kZero ? x_[r].sums[piece] : 0); });
+    MOLACE_UNROLL
+    for (int j = 0; j < Format::kVectors; j++) {
+      const Int w = quants(j);
+      eachRow([&](int r) {
+        const auto x = [&](int word) {
+          return Isa::spread(wordAt(x_[r].quants + piece * Format::kPiece, word));
+        };
+        if constexpr (Format::kWidened) {
+          sums[r] = Isa::dot(sums[r], w, x(2 * j), x(2 * j + 1));
+        } else {
+          sums[r] = Isa::dot(sums[r], w, x(j));
+        }
+      });
+    }
+    eachRow([&](int r) {
+      if constexpr (Format::kGrouped) {
+        products_[r] = Isa::add(products_[r], Isa::scale(sums[r], factor));
+      } else {
+        const Float sum =
+            Isa::multiply(Isa::toFloat(Format::kWidened ? sums[r] : Isa::widen(sums[r])), factor);
+        totals_[r] = Isa::multiplyAdd(sum, Isa::spread(x_[r].scales[piece]), totals_[r]);
+      }
+    });
+  }
+
+  void finish(const GroupScales<Isa>& group) {
+    eachRow([&](int r) {
+      if constexpr (Format::kGrouped) {
+        Float sum = Isa::multiply(Isa::toFloat(products_[r]), group.scale);
+        if constexpr (Format::kHasMins)
+          sum = Isa::multiplyAdd(minsOf(group, x_[r]), group.minusMinScale, sum);
+        totals_[r] = Isa::multiplyAdd(sum, Isa::spread(x_[r].scales[0]), totals_[r]);
+      }
+    });
+  }
+
+ private:
+  template <class Work>
+  MOLACE_INLINE static void eachRow(Work work) {
+    MOLACE_UNROLL
+    for (int r = 0; r < kRows; r++) work(r);
+  }
+
+  static Float minsOf(const GroupScales<Isa>& group, const Packed<Format>& x) {
+    const auto pair = [&](int i) { return Isa::multiplyPairs(group.mins[i], Isa::spread(x.sums[i])); };
+    return Isa::toFloat(Isa::add(Isa::add(pair(0), pair(1)), Isa::add(pair(2), pair(3))));
+  }
+
+  const Packed<Format>* x_;
+  Float* totals_;
+  Int products_[kRows];
+};
+
+// A group of weights, unpacked for several rows to meet.
+template <class Isa, class Format>
+struct Unpacked {
+  typename Isa::Int quants[Format::kPieces][Format::kVectors];
+  decltype(Isa::spread(std::conditional_t<Format::kGrouped, int32_t, float>{})) factors[Format::kPieces];
+  GroupScales<Isa> scales;
+  int blocks;
+  const char*
+      ahead;  // as many bytes of the next tile, which are fetched in order while this one is multiplied
+
+  MOLACE_INLINE Unpacked(Column<Isa> column, const char* ahead) : blocks(column.blocks), ahead(ahead) {
+    const auto keep = [&](int piece, auto vector, auto factor) {
+      MOLACE_UNROLL
+      for (int j = 0; j < Format::kVectors; j++) quants[piece][j] = vector(j);
+      factors[piece] = factor;
+    };
+    Format::unpack(column, keep, scales);
+  }
+
+  template <int kRows>
+  [[gnu::flatten, gnu::noinline]] void meet(const Packed<Format>* x, typename Isa::Float* totals) const {
+    Sums<Isa, Format, kRows> sums(x, totals);
+    MOLACE_ROLLED
+    for (int piece = 0; piece < (Format::kGrouped ? Format::kPieces : blocks); piece++) {
+      constexpr size_t kShare = Isa::kLanes * Format::kGroupBytes / Format::kPieces;
+      prefetch(ahead + piece * kShare, kShare);
+      sums.add(piece, [&](int j) { return quants[piece][j]; }, factors[piece]);
+    }
+    sums.finish(scales);
+  }
+
+  // Takes two rows or more, in nearly equal turns.
+  template <int kRows = kInStep>
+  void meetAll(const Packed<Format>* x, int rows, typename Isa::Float* totals) const {
+    for (; rows > (rows + kInStep - 1) / kInStep * (kRows - 1); rows -= kRows, x += kRows, totals += kRows)
+      meet<kRows>(x, totals);
+    if constexpr (kRows > 2) meetAll<kRows - 1>(x, rows, totals);
+  }
+};
+
+// Lane i computes output `first + i · apart`. Lanes that would pass `end` repeat the last output.
+struct Tile {
+  int64_t first, apart, end;
+
+  int64_t output(int lane) const { return std::min(first + lane * apart, end - 1); }
+};
+
+// A tile against a block of activation rows. A lone row meets each piece as it is unpacked.
+template <class Isa, class Format, bool kLone>
+[[gnu::flatten]] void multiplyTile(const Product& p, Activations<Format> x, Tile tile, int64_t row,
+                                   int rows) {
+  size_t lanes[Isa::kLanes];
+  for (int lane = 0; lane < Isa::kLanes; lane++) lanes[lane] = tile.output(lane) * p.weightStride;
+  typename Isa::Float totals[kLone ? 1 : kRowBlock];
+  std::fill_n(totals, kLone ? 1 : rows, Isa::spread(0.0f));
+
   for (int64_t group = 0; group < groupCount(p.width); group++) {
-    const char* column =
-        p.weights + tile * p.weightStride + groupStart(group, p.width) / Format::kBlock * kBlockBytes;
-    for (int t = 0; t < height; t += Isa::kWays, ahead += kStepBytes) {
-      for (size_t line = 0; line < kStepBytes; line += 64) _mm_prefetch(ahead + line, _MM_HINT_T0);
-      accumulate<Isa, Format>(column + t * p.weightStride,
-                              column + std::min(t + 1, height - 1) * p.weightStride,
-                              p.activations + group * p.groupStride + firstRow, rows, totals[t / Isa::kWays]);
+    const Column<Isa> column = {p.weights + group * Format::kGroupBytes, lanes, blocksIn(group, p.width)};
+    const Packed<Format>* first = x.groups + group * x.rows + p.firstRow + row;
+    if constexpr (kLone) {
+      Sums<Isa, Format, 1> sums(first, totals);
+      GroupScales<Isa> scales;
+      const auto add = [&](int piece, auto quants, auto factor) MOLACE_INLINE {
+        const auto laneAt = [](int piece) { return piece * Isa::kLanes / Format::kPieces; };
+        for (int lane = laneAt(piece); lane < laneAt(piece + 1); lane++)
+          prefetch(column.first + lanes[lane] + kFetchAhead, Format::kGroupBytes);
+        sums.add(piece, quants, factor);
+      };
+      Format::unpack(column, add, scales);
+      sums.finish(scales);
+    } else {
+      const char* ahead = p.weights + lanes[0] + Isa::kLanes * (p.weightStride + group * Format::kGroupBytes);
+      Unpacked<Isa, Format>(column, ahead).meetAll(first, rows, totals);
     }
   }
 
-  for (int r = 0; r < rows; r++) {
-    const __m256 sums = sumEach([&](int t) { return Isa::way(totals[t / Isa::kWays][r], t % Isa::kWays); });
-    float* output = p.outputs[firstRow + r] + tile;
-    if (height == kTile) {
-      _mm256_storeu_ps(output, sums);
+  for (int r = 0; r < (kLone ? 1 : rows); r++) {
+    float values[Isa::kLanes], *outputs = p.outputs[row + r];
+    std::memcpy(values, totals + r, sizeof values);
+    if (!kLone && tile.first + Isa::kLanes <= tile.end) {
+      std::memcpy(outputs + tile.first, values, sizeof values);
     } else {
-      std::memcpy(output, &sums, height * sizeof(float));
+      for (int lane = 0; lane < Isa::kLanes; lane++) outputs[tile.output(lane)] = values[lane];
     }
   }
 }
 
-// Computes outputs [begin, end) of every activation row.
+// Computes outputs [begin, end) of every activation row. A lone row waits for memory, which is quickest if
+// each lane reads a long stretch in order. More rows wait for arithmetic, and take adjacent outputs.
 template <class Isa, class Format>
-void multiply(const Product& p, int64_t begin, int64_t end) {
+void multiply(const Product& p, Activations<Format> x, int64_t begin, int64_t end) {
+  const int64_t tiles = (end - begin - 1) / Isa::kLanes + 1;
   for (int64_t row = 0; row < p.rows; row += kRowBlock) {
     const int rows = static_cast<int>(std::min<int64_t>(kRowBlock, p.rows - row));
-    const auto kernel = rows == 1 ? multiplyTile<Isa, Format, 1> : multiplyTile<Isa, Format, 0>;
-    for (int64_t tile = begin; tile < end; tile += kTile) {
-      kernel(p, tile, static_cast<int>(std::min<int64_t>(kTile, end - tile)), row, rows);
+    for (int64_t i = 0; i < tiles; i++) {
+      if (rows == 1) {
+        multiplyTile<Isa, Format, true>(p, x, {begin + i, tiles, end}, row, 1);
+      } else {
+        multiplyTile<Isa, Format, false>(p, x, {begin + i * Isa::kLanes, 1, end}, row, rows);
+      }
     }
   }
 }

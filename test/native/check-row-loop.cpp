@@ -3,10 +3,19 @@
 #define SIMDE_ENABLE_NATIVE_ALIASES
 #include <simde/x86/avx512.h>
 
-// Older releases of SIMDe lack these two.
+// Older releases of SIMDe lack these, or misname them.
 using Lanes = int __attribute__((vector_size(64)));
+using Halves = short __attribute__((vector_size(32)));
 #undef _mm512_cvtepi32_ps
 #undef _mm512_srai_epi32
+#undef _mm512_madd_epi16
+#undef _mm512_cvtepi32_epi16
+#undef _mm512_cvtph_ps
+#define _mm512_madd_epi16 simde_mm512_madd_epi16
+#define _mm512_cvtepi32_epi16(x) (__m256i) __builtin_convertvector((Lanes)(x), Halves)
+#define _mm512_cvtph_ps(x)                                                               \
+  _mm512_insertf32x8(_mm512_castps256_ps512(_mm256_cvtph_ps(_mm256_castsi256_si128(x))), \
+                     _mm256_cvtph_ps(_mm256_extracti128_si256(x, 1)), 1)
 #define _mm512_cvtepi32_ps(x) __builtin_convertvector((Lanes)(x), __m512)
 #define _mm512_srai_epi32(x, count) (__m512i)((Lanes)(x) >> (count))
 
@@ -19,17 +28,18 @@ using namespace molace;
 template <class Isa>
 void check(const char* name, ggml_context* memory, ggml_tensor* weights, ggml_tensor* input) {
   const int width = weights->ne[0], height = weights->ne[1], rows = input->ne[1];
-  std::vector<Packed> packed(groupCount(width) * rows);
   std::vector<float> found(height * rows, NAN);
   std::vector<float*> outputs;
   for (int row = 0; row < rows; row++) outputs.push_back(&found[row * height]);
   withFormat<Isa>(weights->type, [&](auto format) {
+    std::vector<Packed<decltype(format)>> packed(groupCount(width) * rows);
     for (size_t i = 0; i < packed.size(); i++) {
-      pack<decltype(format)>(static_cast<float*>(input->data) + i % rows * width, width, i / rows, packed[i]);
+      const float* group = static_cast<float*>(input->data) + i % rows * width + i / rows * kGroup;
+      pack<Isa>(group, blocksIn(i / rows, width), packed[i]);
     }
     const Product product = {
-        static_cast<char*>(weights->data), weights->nb[1], width, packed.data(), rows, rows, outputs.data()};
-    multiply<Isa, decltype(format)>(product, 0, height);
+        static_cast<char*>(weights->data), weights->nb[1], width, 0, rows, outputs.data()};
+    multiply<Isa, decltype(format)>(product, {packed.data(), rows}, 0, height);
   });
   report(name, weights->type, width, rows, found,
          compute(memory, ggml_mul_mat(memory, weights, input), 1, true));

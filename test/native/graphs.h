@@ -60,7 +60,7 @@ template <class Visit>
 void forEachProduct(Visit visit) {
   for (const auto type :
        {GGML_TYPE_Q4_0, GGML_TYPE_Q5_0, GGML_TYPE_Q8_0, GGML_TYPE_Q4_K, GGML_TYPE_Q5_K, GGML_TYPE_Q6_K}) {
-    for (const int width : {256, 288, 576, 768, 2304}) {
+    for (const int width : {64, 256, 288, 576, 768, 2304}) {
       if (width % ggml_blck_size(type) != 0) continue;
       for (const int rows : {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 33, 70}) {
         const auto memory = arena();
