@@ -121,16 +121,18 @@ void compute(ggml_compute_params& params, ggml_tensor* node) {
   }
   ggml_barrier(params.threadpool);
 
-  // Threads take chunks as they come free, since cores differ. Many rows revisit a chunk, so it must stay in
-  // cache. An even stretch would put all lanes into the same sets of the cache.
-  const int64_t share = height / (4 * params.nth);
-  const int64_t chunk =
-      ((rows > kRowBlock ? std::min<int64_t>(share, 64) : share) / Isa::kLanes | 1) * Isa::kLanes;
-  const int64_t chunks = (height - 1) / chunk + 1;
-  for (int64_t i = params.ith; i < chunks * *plan.productCount;
-       i = ggml_threadpool_chunk_add(params.threadpool, 1)) {
-    const int64_t begin = i % chunks * chunk;
-    multiply<Isa, Format>(plan.products[i / chunks], {packed, rows}, begin, std::min(height, begin + chunk));
+  // Threads take chunks as they come free, since cores differ, and chunks shrink so that they finish together.
+  // Many rows revisit a chunk, so it must stay in cache. An even number of tiles would put the lanes' stretches
+  // into the same sets of the cache.
+  const int64_t total = height * *plan.productCount, most = rows > kRowBlock ? 64 : total;
+  for (int64_t at = 0, chunk = 0, mine = params.ith; at < total; chunk++) {
+    const int64_t tiles = std::min(most, (total - at) / (2 * params.nth)) / Isa::kLanes | 3;
+    const int64_t begin = at % height, end = std::min(height, begin + tiles * Isa::kLanes);
+    if (chunk == mine) {
+      multiply<Isa, Format>(plan.products[at / height], {packed, rows}, begin, end);
+      mine = ggml_threadpool_chunk_add(params.threadpool, 1);
+    }
+    at += end - begin;
   }
 }
 
