@@ -121,9 +121,9 @@ void compute(ggml_compute_params& params, ggml_tensor* node) {
   }
   ggml_barrier(params.threadpool);
 
-  // Threads take chunks as they come free, since cores differ, and chunks shrink so that they finish together.
-  // Many rows revisit a chunk, so it must stay in cache. An even number of tiles would put the lanes' stretches
-  // into the same sets of the cache.
+  // Threads take chunks as they come free, since cores differ, and chunks shrink so that they finish
+  // together. Many rows revisit a chunk, so it must stay in cache. An even number of tiles would put the
+  // lanes' stretches into the same sets of the cache.
   const int64_t total = height * *plan.productCount, most = rows > kRowBlock ? 64 : total;
   for (int64_t at = 0, chunk = 0, mine = params.ith; at < total; chunk++) {
     const int64_t tiles = std::min(most, (total - at) / (2 * params.nth)) / Isa::kLanes | 3;

@@ -11,8 +11,6 @@ namespace molace {
 constexpr int kRowBlock = 64;  // activation rows that share one unpacking
 constexpr int kInStep = 8;     // of those, how many have their sums in registers at once
 
-constexpr size_t kFetchAhead = 512;  // bytes, in a lane's stretch
-
 inline int64_t groupCount(int64_t width) { return (width + kGroup - 1) / kGroup; }
 inline int blocksIn(int64_t group, int64_t width) {
   return static_cast<int>(std::min<int64_t>(kBlocks, width / kBlock - group * kBlocks));
@@ -33,10 +31,6 @@ struct Activations {
   const Packed<Format>* groups;
   int64_t rows;
 };
-
-inline void prefetch(const char* first, size_t bytes) {
-  for (size_t line = 0; line < bytes; line += 64) _mm_prefetch(first + line, _MM_HINT_T0);
-}
 
 // Adds one group of weights · x[r] to totals[r]. The rows advance in step, so no product waits for another.
 template <class Isa, class Format, int kRows>
@@ -131,7 +125,8 @@ struct Unpacked {
     MOLACE_ROLLED
     for (int piece = 0; piece < (Format::kGrouped ? Format::kPieces : blocks); piece++) {
       constexpr size_t kShare = Isa::kLanes * Format::kGroupBytes / Format::kPieces;
-      prefetch(ahead + piece * kShare, kShare);
+      for (size_t line = 0; line < kShare; line += 64)
+        _mm_prefetch(ahead + piece * kShare + line, _MM_HINT_T0);
       sums.add(piece, [&](int j) { return quants[piece][j]; }, factors[piece]);
     }
     sums.finish(scales);
@@ -168,13 +163,7 @@ template <class Isa, class Format, bool kLone>
     if constexpr (kLone) {
       Sums<Isa, Format, 1> sums(first, totals);
       GroupScales<Isa> scales;
-      const auto add = [&](int piece, auto quants, auto factor) MOLACE_INLINE {
-        const auto laneAt = [](int piece) { return piece * Isa::kLanes / Format::kPieces; };
-        for (int lane = laneAt(piece); lane < laneAt(piece + 1); lane++)
-          prefetch(column.first + lanes[lane] + kFetchAhead, Format::kGroupBytes);
-        sums.add(piece, quants, factor);
-      };
-      Format::unpack(column, add, scales);
+      Format::unpack(column, [&](auto... piece) MOLACE_INLINE { sums.add(piece...); }, scales);
       sums.finish(scales);
     } else {
       const char* ahead = p.weights + lanes[0] + Isa::kLanes * (p.weightStride + group * Format::kGroupBytes);

@@ -111,15 +111,18 @@ export class Race {
     const stock = this.start(this.best.prompt, 1);
     await stock.time('prompt 2');
     const tokens = Math.max(SHORT, Math.min(512, 64 * Math.round(this.best.prompt.speed / 20)));
+    // Stock gets exactly as many, since ggml pays a whole tile for one token more.
+    let decoded;
     const ours = async () => {
       const { usage, timings } = await this.model.generate(await textOf(this.model, tokens), {
         raw: true,
         maxTokens: 1,
         steering: false,
       });
-      return (1000 * (usage.promptTokens - usage.cachedTokens - 1)) / timings.promptMs;
+      decoded = usage.promptTokens - usage.cachedTokens - 1;
+      return (1000 * decoded) / timings.promptMs;
     };
-    const speeds = await inTurns({ stock: () => promptSpeed(stock, tokens), ours });
+    const speeds = await inTurns({ ours, stock: () => promptSpeed(stock, decoded) });
     await stock.stop();
     return speeds;
   }
