@@ -430,11 +430,29 @@ describe('pair files', () => {
   test.each([
     ['CSV', (count) => `positive,negative\n${'a,b\n,\n'.repeat(count)}`],
     ['JSON Lines', (count) => '{"positive":"a","negative":"b"}\n\n'.repeat(count)],
-    ['JSON', (count) => JSON.stringify(Array(count).fill({ positive: 'a', negative: 'b' }))],
+    ['JSON', (count) => JSON.stringify(Array(count).fill({ positive: 'a", [b', negative: 'c\\' }))],
+    [
+      'JSON under a key',
+      (count) =>
+        JSON.stringify({ about: { a: 1, b: 2 }, pairs: Array(count).fill({ positive: 'a', negative: 'b' }) }),
+    ],
   ])('in %s may hold 20,000 pairs and no more', async (_, content) => {
     expect(await readPairs(textFile('pairs', content(20_000)))).toHaveLength(20_000);
     await expect(readPairs(textFile('pairs', content(20_001)))).rejects.toThrow(/over 20000 rows/);
   });
+
+  test.each(['\n', '\r\n', '\r'])(
+    'that are long keep their text and their line numbers, with %j',
+    async (end) => {
+      const pairs = Array.from({ length: 9000 }, (_, i) => ({
+        positive: `😀\n${i}`,
+        negative: 'é'.repeat(1 + (i % 97)),
+      }));
+      const content = `Title\n\n${stringify(pairs, { header: true })}\n\n`.replaceAll('\n', end);
+      expect(await readPairs(textFile('long.csv', content))).toEqual(pairs);
+      await expect(readPairs(textFile('long.csv', `${content}a,`))).rejects.toThrow(/line 18006: "negative"/);
+    },
+  );
 
   test('may hold whole conversations', async () => {
     const pair = { positive: [{ role: 'user', content: 'a' }], negative: 'b' };

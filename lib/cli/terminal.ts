@@ -8,7 +8,7 @@ const STAGES: Record<Progress['stage'], string> = {
   import: 'Importing',
   quantize: 'Quantising',
   load: 'Loading',
-  extract: 'Extracting the direction',
+  extract: 'Reading activations',
   calibrate: 'Calibrating',
   evaluate: 'Evaluating',
 };

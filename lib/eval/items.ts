@@ -3,7 +3,8 @@ import { z } from 'zod';
 import { messageSchema } from '../engine/prompt-schema.js';
 import type { Message } from '../engine/prompt.js';
 import { check, InputError, show } from '../io/check.js';
-import { readTable, type Row } from '../io/table.js';
+import type { Row } from '../io/rows.js';
+import { readTable } from '../io/table.js';
 import { Random } from '../method/random.js';
 
 export const LETTERS = 'ABCDEFGHIJKLMNOPQRSTUVWXYZ';

@@ -1,0 +1,41 @@
+// What the readers of each kind of table share.
+import { InputError } from './check.js';
+
+const MAX_ROWS = 1e6;
+
+export interface Row {
+  /** The file and the line or entry, for messages. */
+  where: string;
+  /** Names are in lower case with `_` for spaces, strings are trimmed, and empty fields are absent. */
+  fields: Record<string, unknown>;
+}
+
+export interface Layout {
+  /** Whether a row with these names is the header. */
+  match: (names: string[]) => boolean;
+  /** The same, in words. */
+  wanted: string;
+  /** A file with more is refused. Default: a million. */
+  mostRows?: number;
+}
+
+export function checkCount(path: string, rows: number, { mostRows = MAX_ROWS }: Layout): void {
+  if (rows > mostRows)
+    throw new InputError(`${path} has over ${mostRows} rows, which is the limit. Use a sample of them.`);
+}
+
+export const nameOf = (key: string) =>
+  key
+    .trim()
+    .toLowerCase()
+    .replace(/[\s-]+/g, '_');
+
+export function rowOf(where: string, entries: [string, unknown][]): Row {
+  const filled = entries
+    .map(([key, value]) => [nameOf(key), typeof value === 'string' ? value.trim() : value] as const)
+    .filter(([, value]) => value !== '' && value !== null && value !== undefined);
+  const fields = Object.fromEntries(filled);
+  const clash = filled.find(([name, value]) => name !== '' && fields[name] !== value);
+  if (clash) throw new InputError(`${where}: there are two "${clash[0]}" fields. Remove one.`);
+  return { where, fields };
+}
