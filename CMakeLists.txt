@@ -37,7 +37,7 @@ elseif(X86)
   # ggml refuses GGML_NATIVE for an x86 module, so the host's instruction set is asked of the compiler instead.
   set(GGML_NATIVE OFF CACHE BOOL "")
   if(NOT MSVC)
-    set(MOLACE_HOST_FLAGS -march=native)
+    set(MOLACE_HOST_FLAGS -march=native -mno-sse4a) # which Clang would mix into our AVX, at a third of the speed
     foreach(feature SSE42 AVX AVX2 BMI2 FMA F16C)
       set(GGML_${feature} OFF CACHE BOOL "")
     endforeach()

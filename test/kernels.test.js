@@ -55,5 +55,8 @@ describe("through the CPU back end, against ggml's reference", () => {
     const cases = casesOf('check-row-loop');
     expectProducts(cases, 'AVX2');
     expectProducts(cases, 'AVX-512');
+    const alone = cases.filter(({ name }) => name.endsWith('alone'));
+    expect(alone).toHaveLength(cases.length / 2);
+    expect(alone.filter(({ error }) => error !== 0)).toEqual([]);
   },
 );

@@ -21,12 +21,13 @@ inline int32_t wordAt(const void* words, int index) {
 
 inline __m128i load16(const void* bytes) { return _mm_loadu_si128(static_cast<const __m128i*>(bytes)); }
 
-// Compilers would regroup a chain of sums, and then need more registers than there are.
-inline __m256i settled(__m256i sum) {
+// Hides a value from the compiler, which would regroup a chain of sums until it ran out of registers, or turn
+// one product into many shifts.
+inline __m256i opaque(__m256i x) {
 #if defined(__GNUC__) && defined(__x86_64__)
-  asm("" : "+x"(sum));
+  asm("" : "+x"(x));
 #endif
-  return sum;
+  return x;
 }
 
 // Every lane becomes the largest.
@@ -46,7 +47,7 @@ struct Avx2 {
   static Float spread(float x) { return _mm256_set1_ps(x); }
   static Int add(Int a, Int b) { return _mm256_add_epi32(a, b); }
   static Int flip(Int a, Int b) { return _mm256_xor_si256(a, b); }
-  static Int multiply(Int a, Int b) { return _mm256_mullo_epi32(a, b); }
+  static Int multiply(Int a, Int b) { return _mm256_mullo_epi32(a, opaque(b)); }
   static Int multiplyPairs(Int a, Int b) { return _mm256_madd_epi16(a, b); }
   static Float multiply(Float a, Float b) { return _mm256_mul_ps(a, b); }
   static Float multiplyAdd(Float a, Float b, Float c) { return _mm256_fmadd_ps(a, b, c); }
@@ -58,18 +59,18 @@ struct Avx2 {
                             spread(mask));
   }
 
-  // Reads the low half of each lane as a 16-bit float.
-  static Float fromHalves(Int x) {
-    const Int low = _mm256_shuffle_epi8(x, _mm256_set1_epi64x(0x0D0C090805040100));
-    return _mm256_cvtph_ps(_mm256_castsi256_si128(_mm256_permute4x64_epi64(low, 0x08)));
+  // Lane i becomes the 16-bit float at address(i).
+  template <class Address>
+  static Float gatherHalves(Address address) {
+    const auto h = [&](int lane) { return *reinterpret_cast<const int16_t*>(address(lane)); };
+    return _mm256_cvtph_ps(_mm_setr_epi16(h(0), h(1), h(2), h(3), h(4), h(5), h(6), h(7)));
   }
 
   // Lane i of out[j] becomes word j of the 16 bytes at address(i).
   template <class Address>
   static void gather(Address address, Int* out) {
     const auto two = [&](int i) {
-      const auto twice = [&](int lane) { return _mm256_broadcastsi128_si256(load16(address(lane))); };
-      return _mm256_blend_epi32(twice(i), twice(i + 4), 0xF0);  // an insert would compete with the shuffles
+      return _mm256_inserti128_si256(_mm256_castsi128_si256(load16(address(i))), load16(address(i + 4)), 1);
     };
     const Int a = two(0), b = two(1), c = two(2), d = two(3);
     const Int ab0 = _mm256_unpacklo_epi32(a, b), ab1 = _mm256_unpackhi_epi32(a, b);
@@ -90,13 +91,13 @@ struct Avx2 {
   // fit.
   static constexpr bool kSumsInHalves = true;
   static Int dot(Int sum, Int weights, Int activations) {
-    return settled(_mm256_add_epi16(sum, _mm256_maddubs_epi16(weights, activations)));
+    return opaque(_mm256_add_epi16(sum, _mm256_maddubs_epi16(weights, activations)));
   }
   // The same in 32 bits, for activations widened in the order 0, 2, 1, 3. The products are 256 times too
   // large.
   static Int dot(Int sum, Int weights, Int even, Int odd) {
-    sum = settled(add(sum, multiplyPairs(_mm256_slli_epi16(weights, 8), even)));
-    return settled(add(sum, multiplyPairs(bits(weights, 0, ~0x00FF00FF), odd)));
+    sum = opaque(add(sum, multiplyPairs(_mm256_slli_epi16(weights, 8), even)));
+    return opaque(add(sum, multiplyPairs(bits(weights, 0, ~0x00FF00FF), odd)));
   }
   static Int scale(Int sum, Int multiplier) { return multiplyPairs(sum, multiplier); }
   static Int widen(Int sum) { return scale(sum, _mm256_set1_epi16(1)); }

@@ -21,11 +21,16 @@ struct Avx512 {
   static Float multiply(Float a, Float b) { return _mm512_mul_ps(a, b); }
   static Float multiplyAdd(Float a, Float b, Float c) { return _mm512_fmadd_ps(a, b, c); }
   static Float toFloat(Int x) { return _mm512_cvtepi32_ps(x); }
-  static Float fromHalves(Int x) { return _mm512_cvtph_ps(_mm512_cvtepi32_epi16(x)); }
 
   static Int bits(Int x, int shift, int32_t mask) {
     return _mm512_and_si512(shift < 0 ? _mm512_slli_epi32(x, -shift) : _mm512_srli_epi32(x, shift),
                             spread(mask));
+  }
+
+  template <class Address>
+  static Float gatherHalves(Address address) {
+    const __m256 high = Avx2::gatherHalves([&](int lane) { return address(lane + 8); });
+    return _mm512_insertf32x8(_mm512_castps256_ps512(Avx2::gatherHalves(address)), high, 1);
   }
 
   template <class Address>

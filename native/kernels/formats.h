@@ -50,11 +50,8 @@ struct Column {
       Isa::gather([&](int lane) { return first + offset + 4 * i + rows[lane]; }, out + i);
   }
 
-  // Word j of the 16 bytes at `offset`.
-  MOLACE_INLINE Int word(size_t offset, int j = 0) const {
-    Int four[4];
-    read(offset, four);
-    return four[j];
+  MOLACE_INLINE typename Isa::Float half(size_t offset) const {
+    return Isa::gatherHalves([&](int lane) { return first + offset + rows[lane]; });
   }
 };
 
@@ -88,7 +85,7 @@ struct SmallBlocks : Layout<Stored, kZero, kBlock, Activation> {
       if (block == column.blocks) break;
       typename Isa::Int qs[sizeof(Stored::qs) / 4];
       column.read(offsetof(Stored, qs), qs);
-      visit(block, Type::quants(column, qs), Isa::fromHalves(column.word(0)));
+      visit(block, Type::quants(column, qs), column.half(offsetof(Stored, d)));
     }
   }
 };
@@ -103,7 +100,9 @@ struct Q4_0 : SmallBlocks<Q4_0, block_q4_0, 8> {
 struct Q5_0 : SmallBlocks<Q5_0, block_q5_0, 16> {
   template <class Isa>
   static auto quants(Column<Isa> column, const typename Isa::Int* qs) {
-    return [low = Q4_0::quants(column, qs), qh = column.word(offsetof(block_q5_0, qh))](int j) {
+    typename Isa::Int words[4];
+    column.read(offsetof(block_q5_0, qh), words);
+    return [low = Q4_0::quants(column, qs), qh = words[0]](int j) {
       // The product moves each of four bits into a byte of its own.
       const auto apart = Isa::multiply(Isa::bits(qh, 4 * j, 0xF), Isa::spread(0x02040810));
       return Isa::add(low(j), Isa::bits(apart, 0, 0x10101010));
@@ -136,8 +135,8 @@ struct WithMins : Layout<Stored, 0, kPiece> {
       if (half == 0) return Isa::bits(head[1 + kind], 0, 0x3F3F3F3F);
       return Isa::add(Isa::bits(head[3], 4 * kind, kNibbles), Isa::bits(head[1 + kind], 2, 0x30303030));
     };
-    group.scale = Isa::fromHalves(head[0]);
-    group.minusMinScale = Isa::multiply(Isa::fromHalves(Isa::bits(head[0], 16, -1)), Isa::spread(-1.0f));
+    group.scale = column.half(0);
+    group.minusMinScale = Isa::multiply(column.half(2), Isa::spread(-1.0f));
     for (int i = 0; i < 4; i++) group.mins[i] = Isa::bits(sixBits(1, i / 2), i % 2 * 8, 0x00FF00FF);
     const Int multipliers[] = {sixBits(0, 0), sixBits(0, 1)};
 
@@ -163,8 +162,7 @@ struct Q6_K : Layout<block_q6_K, 32, 16> {
   MOLACE_INLINE static void unpack(Column<Isa> column, Visit visit, GroupScales<Isa>& group) {
     typename Isa::Int multipliers[4], ql[4], qh[4];
     column.read(offsetof(block_q6_K, scales), multipliers);
-    group.scale =
-        Isa::fromHalves(Isa::bits(column.word(sizeof(block_q6_K) - 16, 3), 16, -1));  // d comes last
+    group.scale = column.half(offsetof(block_q6_K, d));
 
     MOLACE_UNROLL
     for (int i = 0; i < kPieces; i++) {

@@ -8,7 +8,7 @@
 #ifdef MOLACE_NEON_KERNELS
 #include "neon.h"
 using Isa = molace::Neon;
-#elif defined(__AVX512VNNI__) && defined(__AVX512BW__)
+#elif defined(__AVX512VNNI__) && defined(__AVX512BW__) && defined(__AVX512DQ__)
 #include "avx512.h"
 using Isa = molace::Avx512;
 #else

@@ -1,21 +1,16 @@
 // Runs the row loop on each instruction set, whatever the host has, against ggml's reference product.
 #include <immintrin.h>
+
+#include <string>
 #define SIMDE_ENABLE_NATIVE_ALIASES
 #include <simde/x86/avx512.h>
 
 // Older releases of SIMDe lack these, or misname them.
 using Lanes = int __attribute__((vector_size(64)));
-using Halves = short __attribute__((vector_size(32)));
 #undef _mm512_cvtepi32_ps
 #undef _mm512_srai_epi32
 #undef _mm512_madd_epi16
-#undef _mm512_cvtepi32_epi16
-#undef _mm512_cvtph_ps
 #define _mm512_madd_epi16 simde_mm512_madd_epi16
-#define _mm512_cvtepi32_epi16(x) (__m256i) __builtin_convertvector((Lanes)(x), Halves)
-#define _mm512_cvtph_ps(x)                                                               \
-  _mm512_insertf32x8(_mm512_castps256_ps512(_mm256_cvtph_ps(_mm256_castsi256_si128(x))), \
-                     _mm256_cvtph_ps(_mm256_extracti128_si256(x, 1)), 1)
 #define _mm512_cvtepi32_ps(x) __builtin_convertvector((Lanes)(x), __m512)
 #define _mm512_srai_epi32(x, count) (__m512i)((Lanes)(x) >> (count))
 
@@ -28,7 +23,7 @@ using namespace molace;
 template <class Isa>
 void check(const char* name, ggml_context* memory, ggml_tensor* weights, ggml_tensor* input) {
   const int width = weights->ne[0], height = weights->ne[1], rows = input->ne[1];
-  std::vector<float> found(height * rows, NAN);
+  std::vector<float> found(height * rows, NAN), alone(height, NAN);
   std::vector<float*> outputs;
   for (int row = 0; row < rows; row++) outputs.push_back(&found[row * height]);
   withFormat<Isa>(weights->type, [&](auto format) {
@@ -40,7 +35,12 @@ void check(const char* name, ggml_context* memory, ggml_tensor* weights, ggml_te
     const Product product = {
         static_cast<char*>(weights->data), weights->nb[1], width, 0, rows, outputs.data()};
     multiply<Isa, decltype(format)>(product, {packed.data(), rows}, 0, height);
+    float* const own = alone.data();
+    multiply<Isa, decltype(format)>({product.weights, product.weightStride, width, rows - 1, 1, &own},
+                                    {packed.data(), rows}, 0, height);
   });
+  const std::string lone = name + std::string(", the last row alone");
+  report(lone.c_str(), weights->type, width, rows, alone, {found.end() - height, found.end()});
   report(name, weights->type, width, rows, found,
          compute(memory, ggml_mul_mat(memory, weights, input), 1, true));
 }

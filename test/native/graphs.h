@@ -55,6 +55,17 @@ inline void report(const char* name, ggml_type type, int width, int rows, const 
               ggml_type_name(type), width, rows, worst / std::sqrt(squares / found.size()));
 }
 
+// Every product of a row takes the largest size that its type allows, so that a sum overflows if any can.
+inline void makeExtreme(ggml_tensor* weights, ggml_tensor* input) {
+  std::vector<float> values(ggml_nelements(weights));
+  for (size_t i = 0; i < values.size(); i++)
+    values[i] = (i / weights->ne[0] % 2 ? 1 : -1) * (i % 32 ? 1 : -1);
+  ggml_quantize_chunk(weights->type, values.data(), weights->data, 0, weights->ne[1], weights->ne[0],
+                      nullptr);
+  for (int64_t i = 0; i < ggml_nelements(input); i++)
+    static_cast<float*>(input->data)[i] = i / input->ne[0] % 2 ? 1 : -1;
+}
+
 // Calls visit(memory, weights, input) for each type with a kernel, 1 to 16 rows and more, and odd shapes.
 template <class Visit>
 void forEachProduct(Visit visit) {
@@ -62,12 +73,13 @@ void forEachProduct(Visit visit) {
        {GGML_TYPE_Q4_0, GGML_TYPE_Q5_0, GGML_TYPE_Q8_0, GGML_TYPE_Q4_K, GGML_TYPE_Q5_K, GGML_TYPE_Q6_K}) {
     for (const int width : {64, 256, 288, 576, 768, 2304}) {
       if (width % ggml_blck_size(type) != 0) continue;
-      for (const int rows : {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 33, 70}) {
+      for (const int rows : {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 33, 65, 70}) {
         const auto memory = arena();
         ggml_tensor* weights =
             randomized(ggml_new_tensor_2d(memory.get(), type, width, 1 + (rows * 13 + width) % 75));
         ggml_tensor* input = randomized(ggml_new_tensor_2d(memory.get(), GGML_TYPE_F32, width, rows));
         if (rows == 5) std::memset(input->data, 0, input->nb[1]);
+        if (rows == 6) makeExtreme(weights, input);
         visit(memory.get(), weights, input);
       }
     }
