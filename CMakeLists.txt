@@ -54,7 +54,6 @@ add_subdirectory(${LLAMA_DIR} EXCLUDE_FROM_ALL)
 
 # Our kernels are compiled into each of ggml's CPU modules, so they get its threads and its instruction set.
 file(GLOB KERNEL_SOURCES CONFIGURE_DEPENDS native/kernels/*.cpp)
-find_path(SIMDE_DIR simde/x86/avx512.h NO_CMAKE_FIND_ROOT_PATH) # optional, for the row loop on ARM
 file(CONFIGURE OUTPUT empty.c CONTENT "")
 set(MODULES ${GGML_AVAILABLE_BACKENDS})
 foreach(module ${GGML_AVAILABLE_BACKENDS})
@@ -66,10 +65,6 @@ foreach(module ${GGML_AVAILABLE_BACKENDS})
     target_sources(${module} PRIVATE ${KERNEL_SOURCES})
     target_include_directories(${module} PRIVATE native/kernels)
     target_compile_options(${module} PRIVATE ${MOLACE_HOST_FLAGS})
-    if(SIMDE_DIR AND CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
-      target_compile_definitions(${module} PRIVATE MOLACE_SIMDE)
-      target_compile_options(${module} PRIVATE -idirafter${SIMDE_DIR} -Wno-psabi)
-    endif()
   endif()
 endforeach()
 

@@ -76,19 +76,11 @@ async function layOutAddon() {
   return join(folder, 'prebuilds', target);
 }
 
-/** The ARM kernels include SIMDe, whose headers open with its licence. */
-function simdeLicence() {
-  const [, simde] = /^SIMDE_DIR:\w+=(.*)$/m.exec(readFileSync(join(tree, 'CMakeCache.txt'), 'utf8'));
-  if (simde.endsWith('NOTFOUND')) throw new Error("The ARM kernels need SIMDe's headers. Install them.");
-  return readFileSync(join(simde, 'simde/x86/avx2.h'), 'utf8').split('*/')[0];
-}
-
 function licences() {
   const read = (file) => readFileSync(join(root, file), 'utf8');
   const texts = {
     [manifest.name]: read('LICENSE'),
     'llama.cpp': read('vendor/llama.cpp.LICENSE'),
-    ...(arch === 'arm64' && !backend && { SIMDe: simdeLicence() }),
   };
   return Object.entries(texts)
     .map(([of, text]) => `==> ${of} <==\n${text}`)

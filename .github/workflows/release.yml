@@ -30,8 +30,6 @@ jobs:
     steps:
       - if: matrix.image
         run: apt-get update && apt-get install -y --no-install-recommends ca-certificates git cmake g++ ninja-build libsimde-dev qemu-user
-      - if: matrix.runner == 'macos-15'
-        run: brew install simde
       - uses: actions/checkout@v4
       - uses: actions/setup-node@v4
         with:

@@ -1,16 +1,18 @@
 // Quantises activations as ggml does for each type of weight, with the sums that the row loop needs.
+// The loops are written so that compilers vectorise them.
 #pragma once
 
 #include <algorithm>
 
 #include "formats.h"
+#include "ggml-impl.h"
 
 namespace molace {
 
 // One row's group of activations.
 template <class Format>
 struct alignas(32) Packed {
-  typename Format::Activation quants[kGroup];  // in the order of the format's vectors
+  typename Format::Activation quants[kGroup];  // where widened, each four are in the order 0, 2, 1, 3
   float scales[kBlocks];                       // only the first, where the group has one
   // Where there are mins, each block's sum in 16 bits, in the order of GroupScales::mins.
   // Where there is a zero, −zero times each piece's sum, from which its products start.
@@ -18,67 +20,57 @@ struct alignas(32) Packed {
 };
 
 // Returns the scale.
-inline float quantize(const float* x, int count, int8_t* quants) {
-  __m256 largest = _mm256_setzero_ps();
-  for (int i = 0; i < count; i += 8)
-    largest = _mm256_max_ps(largest, _mm256_andnot_ps(_mm256_set1_ps(-0.0f), _mm256_loadu_ps(x + i)));
-  const float limit = _mm256_cvtss_f32(spreadMax(largest));
-  const __m256 inverse = _mm256_set1_ps(limit == 0 ? 0 : 127 / limit);
-  for (int i = 0; i < count; i += kBlock) {
-    const auto eight = [&](int k) {
-      return _mm256_cvtps_epi32(_mm256_mul_ps(_mm256_loadu_ps(x + i + 8 * k), inverse));
-    };
-    const __m256i bytes =
-        _mm256_packs_epi16(_mm256_packs_epi32(eight(0), eight(1)), _mm256_packs_epi32(eight(2), eight(3)));
-    _mm256_store_si256(reinterpret_cast<__m256i*>(quants + i),
-                       _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)));
+template <int kCount>
+float quantize(const float* __restrict x, int8_t* __restrict quants) {
+  int32_t largest = 0;  // magnitudes are in the order of their bits
+  for (int i = 0; i < kCount; i++) largest = std::max(largest, numberAt<int32_t>(x, i) & INT32_MAX);
+  const float limit = numberAt<float>(&largest), inverse = limit == 0 ? 0 : 127 / limit;
+  for (int i = 0; i < kCount; i++) {
+    const float shifted = x[i] * inverse + 0x1.8p23f;  // whose last bits are the nearest whole number
+    quants[i] = static_cast<int8_t>(numberAt<int32_t>(&shifted));
   }
   return limit / 127;
 }
 
-// Eight runs of `length` quants, each summed into the two halves of a lane as Avx2::dot would.
-inline __m256i sumRuns(const int8_t* quants, int length) {
-  __m256i sum = _mm256_setzero_si256(), words[4];
-  for (int at = 0; at < length; at += 16) {
-    Avx2::gather([&](int run) { return quants + length * run + at; }, words);
-    for (const __m256i word : words) sum = Avx2::dot(sum, _mm256_set1_epi8(1), word);
+// The sums of the first two of every four quants, and of the last two.
+struct HalfSums {
+  int low, high;
+
+  HalfSums(const int8_t* quants, int count) {
+    uint32_t both = 0;
+    for (int i = 0; i < count / 4; i++) {
+      const uint32_t raised = numberAt<uint32_t>(quants, i) ^ 0x80808080;
+      both += (raised & 0x00FF00FF) + (raised >> 8 & 0x00FF00FF);
+    }
+    low = static_cast<int>(both & 0xFFFF) - 64 * count;
+    high = static_cast<int>(both >> 16) - 64 * count;
   }
-  return sum;
-}
+
+  int whole() const { return low + high; }
+};
+
+inline int32_t inHalves(int low, int high) { return high * 0x10000 + (low & 0xFFFF); }
 
 template <class Isa, class Format>
 void pack(const float* x, int blocks, Packed<Format>& out) {
-  constexpr int kSpan = Format::kGrouped ? kGroup : kBlock;
-  alignas(32) int8_t quants[kGroup] = {};
-  alignas(32) float scales[kBlocks] = {};
-  for (int at = 0; at < kBlock * blocks; at += kSpan)
-    scales[at / kBlock] = quantize(x + at, kSpan, quants + at);
-  __m256 scale = _mm256_load_ps(scales);
-  if constexpr (!Format::kGrouped) scale = _mm256_cvtph_ps(_mm256_cvtps_ph(scale, 0));
-
-  if constexpr (Format::kWidened) {
-    const __m128i evenFirst = _mm_setr_epi8(0, 2, 1, 3, 4, 6, 5, 7, 8, 10, 9, 11, 12, 14, 13, 15);
-    for (int i = 0; i < kGroup; i += 16) {
-      _mm256_store_si256(reinterpret_cast<__m256i*>(out.quants + i),
-                         _mm256_cvtepi8_epi16(_mm_shuffle_epi8(load16(quants + i), evenFirst)));
-    }
-    scale = _mm256_mul_ps(scale, _mm256_set1_ps(1.0f / 256));  // as the weights stand in high bytes
-  } else {
-    std::memcpy(out.quants, quants, kGroup);
+  int8_t quants[kGroup] = {};
+  if constexpr (Format::kGrouped) out.scales[0] = quantize<kGroup>(x, quants);
+  for (int b = 0; !Format::kGrouped && b < blocks; b++) {
+    const float scale = quantize<kBlock>(x + kBlock * b, quants + kBlock * b);
+    out.scales[b] = GGML_FP16_TO_FP32(GGML_FP32_TO_FP16(scale)) / (Format::kWidened ? 256 : 1);
   }
-  _mm256_store_ps(out.scales, scale);
+  for (int i = 0; i < kGroup; i += 4) {
+    for (int k = 0; k < 4; k++) out.quants[i + k] = quants[i + (Format::kWidened ? k % 2 * 2 + k / 2 : k)];
+  }
 
   if constexpr (Format::kHasMins) {
-    const __m256i sums = Avx2::widen(sumRuns(quants, kBlock));
-    const __m256i paired = _mm256_shuffle_epi8(sums, _mm256_set1_epi64x(0x0D0C050409080100));
-    const __m128i all = _mm256_castsi256_si128(_mm256_permute4x64_epi64(paired, 0x08));
-    std::memcpy(out.sums, &all, sizeof all);
+    const auto sum = [&](int block) { return HalfSums(quants + kBlock * block, kBlock).whole(); };
+    for (int i = 0; i < kBlocks / 2; i++) out.sums[i] = inHalves(sum(i + i / 2 * 2), sum(i + i / 2 * 2 + 2));
   }
-  for (int piece = 0; Format::kZero != 0 && piece < Format::kPieces; piece += 8) {
-    const __m256i sums = sumRuns(quants + piece * Format::kPiece, Format::kPiece);
-    const __m256i zero = _mm256_set1_epi16(-Format::kZero);
-    const __m256i starts = Isa::kSumsInHalves ? _mm256_mullo_epi16(sums, zero) : Avx2::scale(sums, zero);
-    std::memcpy(out.sums + piece, &starts, sizeof starts);
+  for (int piece = 0; Format::kZero != 0 && piece < Format::kPieces; piece++) {
+    const HalfSums sums(quants + piece * Format::kPiece, Format::kPiece);
+    out.sums[piece] = Isa::kSumsInHalves ? inHalves(-Format::kZero * sums.low, -Format::kZero * sums.high)
+                                         : -Format::kZero * sums.whole();
   }
 }
 

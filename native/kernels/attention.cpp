@@ -7,11 +7,12 @@
 
 #ifdef MOLACE_X86_KERNELS
 
+#include <immintrin.h>
+
 #include <algorithm>
 #include <cmath>
 #include <cstring>
 
-#include "avx2.h"
 #include "ggml-impl.h"
 #include "vec.h"
 
@@ -123,6 +124,13 @@ void widen(const ggml_tensor* cache, Tile tile, Tile next, int head, float* out)
     for (int i = 0; i < size / 8; i++)
       _mm256_store_ps(out + 8 * i, _mm256_cvtph_ps(_mm_loadu_si128(halves + i)));
   }
+}
+
+// Every lane becomes the largest.
+__m256 spreadMax(__m256 x) {
+  x = _mm256_max_ps(x, _mm256_permute2f128_ps(x, x, 1));
+  x = _mm256_max_ps(x, _mm256_permute_ps(x, 0x4E));
+  return _mm256_max_ps(x, _mm256_permute_ps(x, 0xB1));
 }
 
 // Lane i of the result is the sum of vector(i)'s lanes.

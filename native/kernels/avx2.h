@@ -1,40 +1,21 @@
-// The vector operations of the row loop on AVX2. Each 32-bit lane belongs to one row of weights.
+// The vector operations of the row loop on AVX2.
 #pragma once
 
-#ifndef __aarch64__
 #include <immintrin.h>
-#endif
 
-#include <cstdint>
-#include <cstring>
+#include "isa.h"
 
 namespace molace {
-
-// How an instruction set multiplies weights that fill a whole byte.
-enum class Bytes { kSigned, kUnsigned, kWidened };
-
-inline int32_t wordAt(const void* words, int index) {
-  int32_t word;
-  std::memcpy(&word, static_cast<const char*>(words) + index * sizeof word, sizeof word);
-  return word;
-}
 
 inline __m128i load16(const void* bytes) { return _mm_loadu_si128(static_cast<const __m128i*>(bytes)); }
 
 // Hides a value from the compiler, which would regroup a chain of sums until it ran out of registers, or turn
 // one product into many shifts.
 inline __m256i opaque(__m256i x) {
-#if defined(__GNUC__) && defined(__x86_64__)
+#ifdef __GNUC__
   asm("" : "+x"(x));
 #endif
   return x;
-}
-
-// Every lane becomes the largest.
-inline __m256 spreadMax(__m256 x) {
-  x = _mm256_max_ps(x, _mm256_permute2f128_ps(x, x, 1));
-  x = _mm256_max_ps(x, _mm256_permute_ps(x, 0x4E));
-  return _mm256_max_ps(x, _mm256_permute_ps(x, 0xB1));
 }
 
 struct Avx2 {
@@ -43,10 +24,10 @@ struct Avx2 {
   static constexpr int kLanes = 8;
   static constexpr Bytes kBytes = Bytes::kWidened;  // as two products of whole bytes would saturate
 
+  static void prefetch(const char* line) { _mm_prefetch(line, _MM_HINT_T0); }
   static Int spread(int32_t x) { return _mm256_set1_epi32(x); }
   static Float spread(float x) { return _mm256_set1_ps(x); }
   static Int add(Int a, Int b) { return _mm256_add_epi32(a, b); }
-  static Int flip(Int a, Int b) { return _mm256_xor_si256(a, b); }
   static Int multiply(Int a, Int b) { return _mm256_mullo_epi32(a, opaque(b)); }
   static Int multiplyPairs(Int a, Int b) { return _mm256_madd_epi16(a, b); }
   static Float multiply(Float a, Float b) { return _mm256_mul_ps(a, b); }
@@ -62,7 +43,7 @@ struct Avx2 {
   // Lane i becomes the 16-bit float at address(i).
   template <class Address>
   static Float gatherHalves(Address address) {
-    const auto h = [&](int lane) { return *reinterpret_cast<const int16_t*>(address(lane)); };
+    const auto h = [&](int lane) { return numberAt<int16_t>(address(lane)); };
     return _mm256_cvtph_ps(_mm_setr_epi16(h(0), h(1), h(2), h(3), h(4), h(5), h(6), h(7)));
   }
 
@@ -87,20 +68,24 @@ struct Avx2 {
     return _mm256_srai_epi16(_mm256_shuffle_epi8(x, add(firsts, spread(0x01010101 * byte))), 8);
   }
 
-  // A sum of products is two 16-bit sums in each lane, which may wrap on the way as long as the last ones
-  // fit.
+  // Adds to each lane its four weights times the j-th four activations. The sum is two of 16 bits, which may
+  // wrap on the way as long as the last ones fit.
   static constexpr bool kSumsInHalves = true;
-  static Int dot(Int sum, Int weights, Int activations) {
-    return opaque(_mm256_add_epi16(sum, _mm256_maddubs_epi16(weights, activations)));
+  static Int dot(Int sum, Int weights, const int8_t* activations, int j) {
+    const Int x = spread(numberAt<int32_t>(activations, j));
+    return opaque(_mm256_add_epi16(sum, _mm256_maddubs_epi16(weights, x)));
   }
-  // The same in 32 bits, for activations widened in the order 0, 2, 1, 3. The products are 256 times too
-  // large.
-  static Int dot(Int sum, Int weights, Int even, Int odd) {
-    sum = opaque(add(sum, multiplyPairs(_mm256_slli_epi16(weights, 8), even)));
-    return opaque(add(sum, multiplyPairs(bits(weights, 0, ~0x00FF00FF), odd)));
-  }
+
+  // Such a sum in 32 bits, with or without a multiplier.
   static Int scale(Int sum, Int multiplier) { return multiplyPairs(sum, multiplier); }
   static Int widen(Int sum) { return scale(sum, _mm256_set1_epi16(1)); }
+
+  // For widened activations the sum has 32 bits already, and is 256 times too large.
+  static Int dot(Int sum, Int weights, const int16_t* activations, int j) {
+    const auto x = [&](int half) { return spread(numberAt<int32_t>(activations, 2 * j + half)); };
+    sum = opaque(add(sum, multiplyPairs(_mm256_slli_epi16(weights, 8), x(0))));
+    return opaque(add(sum, multiplyPairs(bits(weights, 0, ~0x00FF00FF), x(1))));
+  }
 };
 
 }  // namespace molace

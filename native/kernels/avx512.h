@@ -1,4 +1,4 @@
-// The vector operations of the row loop on AVX-512 VNNI. avx2.h says what each does.
+// The vector operations of the row loop on AVX-512 VNNI.
 #pragma once
 
 #include "avx2.h"
@@ -12,6 +12,7 @@ struct Avx512 {
   static constexpr Bytes kBytes = Bytes::kUnsigned;
   static constexpr bool kSumsInHalves = false;
 
+  static void prefetch(const char* line) { Avx2::prefetch(line); }
   static Int spread(int32_t x) { return _mm512_set1_epi32(x); }
   static Float spread(float x) { return _mm512_set1_ps(x); }
   static Int add(Int a, Int b) { return _mm512_add_epi32(a, b); }
@@ -53,8 +54,8 @@ struct Avx512 {
   static Int multiplier(Int x, int byte) {
     return _mm512_srai_epi32(_mm512_slli_epi32(x, 24 - 8 * byte), 24);
   }
-  static Int dot(Int sum, Int weights, Int activations) {
-    return _mm512_dpbusd_epi32(sum, weights, activations);
+  static Int dot(Int sum, Int weights, const int8_t* activations, int j) {
+    return _mm512_dpbusd_epi32(sum, weights, spread(numberAt<int32_t>(activations, j)));
   }
   static Int scale(Int sum, Int multiplier) { return multiply(sum, multiplier); }
   static Int widen(Int sum) { return sum; }

@@ -11,8 +11,8 @@
 #include <cstddef>
 #include <type_traits>
 
-#include "avx2.h"
 #include "ggml.h"
+#include "isa.h"
 
 #define GGML_COMMON_DECL_CPP
 #include "ggml-common.h"
@@ -116,7 +116,8 @@ struct Q8_0 : SmallBlocks<Q8_0<kBytes>, block_q8_0, kBytes == Bytes::kUnsigned ?
   template <class Isa>
   static auto quants(Column<Isa>, const typename Isa::Int* qs) {
     return [qs](int j) {
-      return kBytes == Bytes::kUnsigned ? Isa::flip(qs[j], Isa::spread(~0x7F7F7F7F)) : qs[j];
+      if constexpr (kBytes == Bytes::kUnsigned) return Isa::flip(qs[j], Isa::spread(~0x7F7F7F7F));
+      return qs[j];
     };
   }
 };

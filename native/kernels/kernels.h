@@ -10,7 +10,7 @@
 
 #if defined(__AVX2__) && (defined(_MSC_VER) || (defined(__FMA__) && defined(__F16C__)))
 #define MOLACE_X86_KERNELS
-#elif defined(__ARM_FEATURE_DOTPROD) && defined(MOLACE_SIMDE)
+#elif defined(__aarch64__) && defined(__ARM_FEATURE_DOTPROD)
 #define MOLACE_NEON_KERNELS
 #endif
 

@@ -1,51 +1,63 @@
-// The row loop on ARM. SIMDe turns its in-lane shuffles into NEON's, and the products are NEON's own.
+// The vector operations of the row loop on ARM with dot products.
 #pragma once
 
 #include <arm_neon.h>
 
-#include <cstring>
-
-#define SIMDE_ENABLE_NATIVE_ALIASES
-#include <simde/x86/avx2.h>
-#include <simde/x86/f16c.h>
-#include <simde/x86/fma.h>
+#include "isa.h"
 
 namespace molace {
 
-// The same bits as another type, which costs nothing once inlined.
-template <class To, class From>
-inline To bitsAs(From from) {
-  static_assert(sizeof(To) == sizeof(From));
-  To to;
-  std::memcpy(&to, &from, sizeof to);
-  return to;
-}
-
-inline __m256 widenHalves(__m128i halves) {
-  const auto eight = bitsAs<float16x8_t>(halves);
-  return bitsAs<__m256>(float32x4x2_t{{vcvt_f32_f16(vget_low_f16(eight)), vcvt_high_f32_f16(eight)}});
-}
-
-}  // namespace molace
-
-// SIMDe would convert halves one by one.
-#undef _mm256_cvtph_ps
-#define _mm256_cvtph_ps molace::widenHalves
-
-#include "avx2.h"
-
-namespace molace {
-
-struct Neon : Avx2 {
-  static constexpr Bytes kBytes = Bytes::kSigned;  // and every narrower quant fits a signed byte too
+struct Neon {
+  using Int = int32x4_t;
+  using Float = float32x4_t;
+  static constexpr int kLanes = 4;
+  static constexpr Bytes kBytes = Bytes::kSigned;  // which every narrower quant fits too
   static constexpr bool kSumsInHalves = false;
 
-  static Int multiplier(Int x, int byte) { return _mm256_srai_epi32(Avx2::multiplier(x, byte), 16); }
-  static Int dot(Int sum, Int weights, Int activations) {
-    const auto w = bitsAs<int8x16x2_t>(weights), x = bitsAs<int8x16x2_t>(activations);
-    const auto s = bitsAs<int32x4x2_t>(sum);
-    return bitsAs<Int>(
-        int32x4x2_t{{vdotq_s32(s.val[0], w.val[0], x.val[0]), vdotq_s32(s.val[1], w.val[1], x.val[1])}});
+  static void prefetch(const char* line) { __builtin_prefetch(line); }
+  static Int spread(int32_t x) { return vdupq_n_s32(x); }
+  static Float spread(float x) { return vdupq_n_f32(x); }
+  static Int add(Int a, Int b) { return vaddq_s32(a, b); }
+  static Int multiply(Int a, Int b) { return vmulq_s32(a, b); }
+  static Float multiply(Float a, Float b) { return vmulq_f32(a, b); }
+  static Float multiplyAdd(Float a, Float b, Float c) { return vfmaq_f32(c, a, b); }
+  static Float toFloat(Int x) { return vcvtq_f32_s32(x); }
+
+  static Int multiplyPairs(Int a, Int b) {
+    const int16x8_t x = vreinterpretq_s16_s32(a), y = vreinterpretq_s16_s32(b);
+    return vpaddq_s32(vmull_s16(vget_low_s16(x), vget_low_s16(y)), vmull_high_s16(x, y));
+  }
+
+  static Int bits(Int x, int shift, int32_t mask) {
+    const uint32x4_t words = vreinterpretq_u32_s32(x);
+    return vandq_s32(vreinterpretq_s32_u32(shift < 0 ? words << -shift : words >> shift), spread(mask));
+  }
+
+  template <class Address>
+  static Float gatherHalves(Address address) {
+    const auto h = [&](int lane) { return numberAt<int16_t>(address(lane)); };
+    return vcvt_f32_f16(vreinterpret_f16_s16(int16x4_t{h(0), h(1), h(2), h(3)}));
+  }
+
+  template <class Address>
+  static void gather(Address address, Int* out) {
+    const auto row = [&](int lane) { return numberAt<Int>(address(lane)); };
+    const int32x4x2_t ac = vzipq_s32(row(0), row(2)), bd = vzipq_s32(row(1), row(3));
+    for (int half = 0; half < 2; half++) {
+      out[2 * half] = vzip1q_s32(ac.val[half], bd.val[half]);
+      out[2 * half + 1] = vzip2q_s32(ac.val[half], bd.val[half]);
+    }
+  }
+
+  static Int multiplier(Int x, int byte) { return vshrq_n_s32(bits(x, 8 * byte - 24, -1), 24); }
+
+  // One load of activations serves four vectors. The instruction takes its word as a literal.
+  static Int dot(Int sum, Int weights, const int8_t* activations, int j) {
+    const int8x16_t w = vreinterpretq_s8_s32(weights), x = vld1q_s8(activations + j / 4 * 16);
+    return j % 4 == 0   ? vdotq_laneq_s32(sum, w, x, 0)
+           : j % 4 == 1 ? vdotq_laneq_s32(sum, w, x, 1)
+           : j % 4 == 2 ? vdotq_laneq_s32(sum, w, x, 2)
+                        : vdotq_laneq_s32(sum, w, x, 3);
   }
   static Int scale(Int sum, Int multiplier) { return multiply(sum, multiplier); }
   static Int widen(Int sum) { return sum; }

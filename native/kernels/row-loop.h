@@ -1,7 +1,7 @@
 // The few-row product: each group of weights is read and unpacked once, then met by every activation row.
 //
-// A lane adds up its row's products exactly, and scales them group by group. So an output doesn't depend on
-// how many rows are multiplied at once.
+// A lane adds up its row's products in whole numbers, and scales them in one fixed order. So an output
+// doesn't depend on how many rows are multiplied at once.
 #pragma once
 
 #include "activations.h"
@@ -50,16 +50,7 @@ class Sums {
     MOLACE_UNROLL
     for (int j = 0; j < Format::kVectors; j++) {
       const Int w = quants(j);
-      eachRow([&](int r) {
-        const auto x = [&](int word) {
-          return Isa::spread(wordAt(x_[r].quants + piece * Format::kPiece, word));
-        };
-        if constexpr (Format::kWidened) {
-          sums[r] = Isa::dot(sums[r], w, x(2 * j), x(2 * j + 1));
-        } else {
-          sums[r] = Isa::dot(sums[r], w, x(j));
-        }
-      });
+      eachRow([&](int r) { sums[r] = Isa::dot(sums[r], w, x_[r].quants + piece * Format::kPiece, j); });
     }
     eachRow([&](int r) {
       if constexpr (Format::kGrouped) {
@@ -107,8 +98,7 @@ struct Unpacked {
   decltype(Isa::spread(std::conditional_t<Format::kGrouped, int32_t, float>{})) factors[Format::kPieces];
   GroupScales<Isa> scales;
   int blocks;
-  const char*
-      ahead;  // as many bytes of the next tile, which are fetched in order while this one is multiplied
+  const char* ahead;  // a share of the next tile, to fetch meanwhile
 
   MOLACE_INLINE Unpacked(Column<Isa> column, const char* ahead) : blocks(column.blocks), ahead(ahead) {
     const auto keep = [&](int piece, auto vector, auto factor) {
@@ -125,8 +115,7 @@ struct Unpacked {
     MOLACE_ROLLED
     for (int piece = 0; piece < (Format::kGrouped ? Format::kPieces : blocks); piece++) {
       constexpr size_t kShare = Isa::kLanes * Format::kGroupBytes / Format::kPieces;
-      for (size_t line = 0; line < kShare; line += 64)
-        _mm_prefetch(ahead + piece * kShare + line, _MM_HINT_T0);
+      for (size_t line = 0; line < kShare; line += 64) Isa::prefetch(ahead + piece * kShare + line);
       sums.add(piece, [&](int j) { return quants[piece][j]; }, factors[piece]);
     }
     sums.finish(scales);

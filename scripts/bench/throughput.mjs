@@ -18,8 +18,10 @@ const sevenExperts = (ours) => ({
   reply: () => ours({ steering: { gate: 'cosine', steer: 'reply' } }),
 });
 
-async function fourAtOnce(ours, steering) {
-  const speeds = await Promise.all([1, 2, 3, 4].map((seed) => ours({ seed, steering })));
+const UNTRUNCATED = { temperature: 1, topK: 0, topP: 1, minP: 0, steering: { gate: 'cosine' } };
+
+async function fourAtOnce(ours, options) {
+  const speeds = await Promise.all([1, 2, 3, 4].map((seed) => ours({ seed, ...options })));
   return speeds.reduce((a, b) => a + b);
 }
 
@@ -64,7 +66,8 @@ function onLeadingQuestions(model) {
     default: ask(128, {}),
     defaultGreedy: ask(128, { temperature: 0 }),
     greedy: ask(48, { temperature: 0, steering: { gate: 'cosine' } }),
-    drawn: ask(48, { temperature: 1, topK: 0, topP: 1, minP: 0, steering: { gate: 'cosine' } }),
+    drawn: ask(48, UNTRUNCATED),
+    fourDrawn: (round) => fourAtOnce((options) => ask(48, options)(round), UNTRUNCATED),
   };
 }
 
@@ -75,8 +78,8 @@ export async function throughput(race, { real, brief }) {
   const short = await race.decoding(SHORT, (ours) => ({
     ...sevenExperts(ours),
     off: () => ours({ steering: false }),
-    four: () => fourAtOnce(ours, { gate: 'cosine' }),
-    fourOff: () => fourAtOnce(ours, false),
+    four: () => fourAtOnce(ours, { steering: { gate: 'cosine' } }),
+    fourOff: () => fourAtOnce(ours, { steering: false }),
     ...(real && { ...onLeadingQuestions(race.model), rival: async () => 20_000 / (await rival.time('20')) }),
   }));
   await (rival && rival.stop());
@@ -97,6 +100,7 @@ export async function throughput(race, { real, brief }) {
     ...both('All seven', short, 0.65),
     ...both('All seven at 4,096 tokens', long, 0.55),
     ['Four requests ÷ one, all seven', short.four / short.token, 2],
+    ['Four requests ÷ one, temperature 1 untruncated', short.fourDrawn / short.drawn, 2],
     ['Four requests ÷ one, unsteered', short.fourOff / short.off, 2],
     ["Prompts ÷ stock's best", prompts.ours / prompts.stock, 0.97],
     ['`steering: false` ÷ plain', short.off / short.plain, 1],

@@ -16,6 +16,7 @@ add_test_program(oracle oracle.cpp llama-common)
 add_test_program(check-graphs check-graphs.cpp ggml)
 
 # SIMDe runs the AVX-512 row loop on a CPU that has only AVX2.
+find_path(SIMDE_DIR simde/x86/avx512.h)
 if(X86 AND NOT MSVC AND SIMDE_DIR)
   add_test_program(check-row-loop check-row-loop.cpp ggml)
   target_include_directories(check-row-loop SYSTEM PRIVATE ${SIMDE_DIR})
