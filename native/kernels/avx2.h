@@ -24,7 +24,7 @@ struct Avx2 {
   static constexpr int kLanes = 8;
   static constexpr Bytes kBytes = Bytes::kWidened;  // as two products of whole bytes would saturate
 
-  static void prefetch(const char* line) { _mm_prefetch(line, _MM_HINT_T0); }
+  MOLACE_INLINE static void prefetch(const char* line) { _mm_prefetch(line, _MM_HINT_T0); }
   static Int spread(int32_t x) { return _mm256_set1_epi32(x); }
   static Float spread(float x) { return _mm256_set1_ps(x); }
   static Int add(Int a, Int b) { return _mm256_add_epi32(a, b); }

@@ -12,7 +12,7 @@ struct Avx512 {
   static constexpr Bytes kBytes = Bytes::kUnsigned;
   static constexpr bool kSumsInHalves = false;
 
-  static void prefetch(const char* line) { Avx2::prefetch(line); }
+  MOLACE_INLINE static void prefetch(const char* line) { Avx2::prefetch(line); }
   static Int spread(int32_t x) { return _mm512_set1_epi32(x); }
   static Float spread(float x) { return _mm512_set1_ps(x); }
   static Int add(Int a, Int b) { return _mm512_add_epi32(a, b); }

@@ -17,17 +17,6 @@
 #define GGML_COMMON_DECL_CPP
 #include "ggml-common.h"
 
-// Shifts become constants, and arrays registers, only once a loop is unrolled.
-#ifdef __GNUC__
-#define MOLACE_UNROLL _Pragma("GCC unroll 16")
-#define MOLACE_ROLLED _Pragma("GCC unroll 1")
-#define MOLACE_INLINE __attribute__((always_inline))
-#else
-#define MOLACE_ROLLED
-#define MOLACE_INLINE
-#define MOLACE_UNROLL
-#endif
-
 namespace molace {
 
 constexpr int kBlock = 32;

@@ -5,6 +5,18 @@
 #include <cstdint>
 #include <cstring>
 
+// Shifts become constants, and arrays registers, only once a loop is unrolled and its calls inlined.
+// A function that only prefetches must be inlined too, or GCC drops the call as having no effect.
+#ifdef __GNUC__
+#define MOLACE_UNROLL _Pragma("GCC unroll 16")
+#define MOLACE_ROLLED _Pragma("GCC unroll 1")
+#define MOLACE_INLINE __attribute__((always_inline))
+#else
+#define MOLACE_ROLLED
+#define MOLACE_INLINE
+#define MOLACE_UNROLL
+#endif
+
 namespace molace {
 
 // How an instruction set multiplies weights that fill a whole byte.

@@ -14,7 +14,7 @@ struct Neon {
   static constexpr Bytes kBytes = Bytes::kSigned;  // which every narrower quant fits too
   static constexpr bool kSumsInHalves = false;
 
-  static void prefetch(const char* line) { __builtin_prefetch(line); }
+  MOLACE_INLINE static void prefetch(const char* line) { __builtin_prefetch(line); }
   static Int spread(int32_t x) { return vdupq_n_s32(x); }
   static Float spread(float x) { return vdupq_n_f32(x); }
   static Int add(Int a, Int b) { return vaddq_s32(a, b); }

@@ -11,6 +11,8 @@ namespace molace {
 constexpr int kRowBlock = 64;  // activation rows that share one unpacking
 constexpr int kInStep = 8;     // of those, how many have their sums in registers at once
 
+constexpr size_t kFetchAhead = 768;  // bytes
+
 inline int64_t groupCount(int64_t width) { return (width + kGroup - 1) / kGroup; }
 inline int blocksIn(int64_t group, int64_t width) {
   return static_cast<int>(std::min<int64_t>(kBlocks, width / kBlock - group * kBlocks));
@@ -152,7 +154,16 @@ template <class Isa, class Format, bool kLone>
     if constexpr (kLone) {
       Sums<Isa, Format, 1> sums(first, totals);
       GroupScales<Isa> scales;
-      Format::unpack(column, [&](auto... piece) MOLACE_INLINE { sums.add(piece...); }, scales);
+      const auto add = [&](int piece, auto quants, auto factor) MOLACE_INLINE {
+        // The hardware would follow each lane by itself, but stalls wherever finding a page is slow.
+        const auto laneAt = [](int piece) { return piece * Isa::kLanes / Format::kPieces; };
+        for (int lane = laneAt(piece); lane < laneAt(piece + 1); lane++) {
+          for (size_t line = 0; line < Format::kGroupBytes; line += 64)
+            Isa::prefetch(column.first + lanes[lane] + kFetchAhead + line);
+        }
+        sums.add(piece, quants, factor);
+      };
+      Format::unpack(column, add, scales);
       sums.finish(scales);
     } else {
       const char* ahead = p.weights + lanes[0] + Isa::kLanes * (p.weightStride + group * Format::kGroupBytes);
