@@ -50,6 +50,7 @@ if(GGML_CUDA AND NOT MOLACE_CPU_VARIANTS AND CMAKE_VERSION VERSION_GREATER_EQUAL
 endif()
 
 set(LLAMA_DIR ${PROJECT_SOURCE_DIR}/vendor/llama.cpp)
+unset(GGML_AVAILABLE_BACKENDS CACHE) # which would keep those of an earlier configuration
 add_subdirectory(${LLAMA_DIR} EXCLUDE_FROM_ALL)
 
 # Our kernels are compiled into each of ggml's CPU modules, so they get its threads and its instruction set.
