@@ -55,11 +55,14 @@ inline void report(const char* name, ggml_type type, int width, int rows, const 
               ggml_type_name(type), width, rows, worst / std::sqrt(squares / found.size()));
 }
 
-// Every product of a row takes the largest size that its type allows, so that a sum overflows if any can.
+// Drives the sums to their limits. A block whose first weight has the other sign puts the rest at the highest
+// quant, and a constant one puts all at the lowest, which lies furthest from the zero.
 inline void makeExtreme(ggml_tensor* weights, ggml_tensor* input) {
   std::vector<float> values(ggml_nelements(weights));
-  for (size_t i = 0; i < values.size(); i++)
-    values[i] = (i / weights->ne[0] % 2 ? 1 : -1) * (i % 32 ? 1 : -1);
+  for (size_t i = 0; i < values.size(); i++) {
+    const size_t row = i / weights->ne[0];
+    values[i] = (row % 2 ? 1 : -1) * (i % 32 || row % 4 >= 2 ? 1 : -1);
+  }
   ggml_quantize_chunk(weights->type, values.data(), weights->data, 0, weights->ne[1], weights->ne[0],
                       nullptr);
   for (int64_t i = 0; i < ggml_nelements(input); i++)
