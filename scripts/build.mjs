@@ -1,4 +1,4 @@
-// Brings a checkout up to date: packages, llama.cpp, the addon and dist/. Every step is incremental.
+// Brings a checkout up to date: packages, llama.cpp, the addon and dist/. Only dist/ is made anew each time.
 //   --tests          also builds the programs in test/native
 //   --native         builds the addon alone, as an installed package does
 //   --backend NAME   adds cuda, metal or vulkan
