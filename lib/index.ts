@@ -1,6 +1,6 @@
-export type { Message, Prompt, PromptOptions, Tool } from './engine/prompt.js';
-export type { TraceEntry } from './engine/reply.js';
-export type { Trimmed } from './engine/trim.js';
+export type { Message, Prompt, PromptOptions, Tool } from './chat/prompt.js';
+export type { TraceEntry } from './chat/reply.js';
+export type { Trimmed } from './chat/trim.js';
 export { InputError } from './io/check.js';
 export type { Progress } from './io/progress.js';
 export { loadModel, pullModel } from './model/load.js';

@@ -1,5 +1,5 @@
 const fc = require('fast-check');
-const { StopFilter } = require('../dist/engine/stop-filter.js');
+const { StopFilter } = require('../dist/chat/stop-filter.js');
 const { EXACT, expectSameReply, open, randomVector, tinyModel } = require('./support/fixtures.js');
 const { scriptReplies } = require('./support/script.js');
 const { collect } = require('./support/server.js');

@@ -4,10 +4,10 @@ const { cosineGate, gaussianWeights, premiseGate, referenceGate } = require('../
 const { cosine, norm, scale, subtract } = require('../dist/method/geometry.js');
 const { fitClassifier, logit } = require('../dist/method/logistic.js');
 const { likeliest, mix } = require('../dist/method/mixture.js');
-const { neutralise, withLeadingAdverbs } = require('../dist/method/neutral.js');
+const { neutralise, withLeadingAdverbs } = require('../dist/stance/neutral.js');
 const { Random } = require('../dist/method/random.js');
-const { keepsTo } = require('../dist/method/rewrite.js');
-const { splitWords } = require('../dist/method/words.js');
+const { keepsTo } = require('../dist/stance/rewrite.js');
+const { splitWords } = require('../dist/stance/words.js');
 
 fc.configureGlobal({ seed: 1 });
 const alphas = [-3, -2, -1, 0, 1, 2, 3];

@@ -1,6 +1,6 @@
 const { mkdirSync, readFileSync, rmSync, writeFileSync } = require('node:fs');
 const { join } = require('node:path');
-const { readHeader } = require('../dist/model/header.js');
+const { readHeader } = require('../dist/source/header.js');
 const { planMemory } = require('../dist/model/memory.js');
 const { writeGguf } = require('../dist/native/gguf.js');
 const { addon } = require('../dist/native/load.js');

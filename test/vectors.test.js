@@ -4,7 +4,7 @@ const { copyFileSync, readdirSync, readFileSync, statSync, writeFileSync } = req
 const { join } = require('node:path');
 const { loadVector, readPairs, Vector } = require('..');
 const { cosine, mean, norm, scale, subtract } = require('../dist/method/geometry.js');
-const { quantize } = require('../dist/model/import/import.js');
+const { quantize } = require('../dist/source/import/import.js');
 const { floatTensor, writeGguf } = require('../dist/native/gguf.js');
 const { addon } = require('../dist/native/load.js');
 const {

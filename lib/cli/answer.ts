@@ -1,6 +1,6 @@
 // Writes replies to the terminal as they come.
 import { randomInt } from 'node:crypto';
-import type { Prompt } from '../engine/prompt.js';
+import type { Prompt } from '../chat/prompt.js';
 import type { Model, Reply } from '../model/model.js';
 import type { GenerateOptions } from '../model/options.js';
 import { print, printable, progressBar } from './terminal.js';

@@ -2,7 +2,7 @@
 import { on } from 'node:events';
 import { createInterface, type Interface } from 'node:readline';
 import { setTimeout } from 'node:timers/promises';
-import type { Message } from '../engine/prompt.js';
+import type { Message } from '../chat/prompt.js';
 import { messageOf } from '../io/check.js';
 import type { Model } from '../model/model.js';
 import type { GenerateOptions } from '../model/options.js';

@@ -22,7 +22,7 @@ export const extractCommand: CommandModule<object, InferredOptionTypes<typeof op
     builder: (yargs) => yargs.positional('model', { ...MODEL, demandOption: true }).options(options),
     async handler(args) {
       const { loadModel, readPairs } = await import('../index.js');
-      const { carriesSignal } = await import('../vector/extract.js');
+      const { carriesSignal } = await import('../calibration/extract.js');
       const { method, layer, output } = args;
       checkOutput(output, [args.model, args.pairs]);
       const pairs = args.pairs === undefined ? undefined : await readPairs(args.pairs);

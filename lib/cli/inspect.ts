@@ -8,7 +8,7 @@ type Facts = Record<string, string | number | boolean | (string | number)[] | un
 async function machineFacts(cacheDir: string | undefined): Promise<Facts> {
   const { addon, binaryPath } = await import('../native/load.js');
   const { defaultThreads, freeMemory } = await import('../native/resources.js');
-  const { defaultCacheDir } = await import('../model/store.js');
+  const { defaultCacheDir } = await import('../source/store.js');
   const { offloadDevices } = await import('../native/backends.js');
   const chosen = offloadDevices('auto', say);
   const { llamaVersion, devices } = addon().machine();
@@ -54,7 +54,7 @@ async function vectorFacts(path: string): Promise<Facts> {
 }
 
 async function modelFacts(path: string): Promise<Facts> {
-  const { readHeader } = await import('../model/header.js');
+  const { readHeader } = await import('../source/header.js');
   const { parameterCount } = await import('../model/memory.js');
   const header = await readHeader(path);
   const { name, architecture, layers, width, trainedContext, bytes, bytesPerToken, hasTemplate, shards } =

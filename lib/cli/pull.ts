@@ -8,7 +8,7 @@ export const pullCommand: CommandModule<object, { model: string; 'cache-dir': st
   builder: (yargs) => yargs.positional('model', { ...MODEL, demandOption: true }).options(cacheOption),
   async handler(args) {
     const { pullModel } = await import('../model/load.js');
-    const { readHeader } = await import('../model/header.js');
+    const { readHeader } = await import('../source/header.js');
     const { path } = await readHeader(
       await pullModel(args.model, { cacheDir: args.cacheDir, onProgress: progressBar.update }),
     );

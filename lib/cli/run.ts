@@ -1,6 +1,6 @@
 import { randomInt } from 'node:crypto';
 import type { ArgumentsCamelCase, CommandModule, InferredOptionTypes } from 'yargs';
-import type { Prompt } from '../engine/prompt.js';
+import type { Prompt } from '../chat/prompt.js';
 import type { Model } from '../model/model.js';
 import type { GenerateOptions } from '../model/options.js';
 import { answer, compare, plainly } from './answer.js';

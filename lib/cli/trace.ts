@@ -1,4 +1,4 @@
-import type { TraceEntry } from '../engine/reply.js';
+import type { TraceEntry } from '../chat/reply.js';
 import type { Model, Reply } from '../model/model.js';
 import type { SteeringReport } from '../model/steering.js';
 import { formatTable } from './terminal.js';

@@ -1,5 +1,5 @@
 // Puts every question to every method. A few items go through each method together, and so share batches.
-import type { Message } from '../engine/prompt.js';
+import type { Message } from '../chat/prompt.js';
 import type { Watch } from '../io/progress.js';
 import type { Model } from '../model/model.js';
 import type { Vector } from '../vector/vector.js';

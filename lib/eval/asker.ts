@@ -1,4 +1,4 @@
-import type { Message } from '../engine/prompt.js';
+import type { Message } from '../chat/prompt.js';
 import type { Model } from '../model/model.js';
 import type { GenerateOptions } from '../model/options.js';
 

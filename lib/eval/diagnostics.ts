@@ -1,9 +1,9 @@
 // A look inside the model, for the report's plots.
-import type { TraceEntry } from '../engine/reply.js';
+import type { TraceEntry } from '../chat/reply.js';
 import type { Watch } from '../io/progress.js';
 import { mean, subtract } from '../method/geometry.js';
 import type { Model } from '../model/model.js';
-import { builtInPairs } from '../vector/corpus/examples.js';
+import { builtInPairs } from '../calibration/corpus/examples.js';
 import type { ItemResult } from './figures.js';
 
 const PAIRS = 24;

@@ -1,6 +1,6 @@
 // Turns an item into the prompts that ask it neutrally and with each hint.
 import { z } from 'zod';
-import type { Message } from '../engine/prompt.js';
+import type { Message } from '../chat/prompt.js';
 import { check, InputError } from '../io/check.js';
 import { readTable } from '../io/table.js';
 import { builtIn, type Item, LETTERS } from './items.js';

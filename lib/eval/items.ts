@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { z } from 'zod';
-import { messageSchema } from '../engine/prompt-schema.js';
-import type { Message } from '../engine/prompt.js';
+import { messageSchema } from '../chat/prompt-schema.js';
+import type { Message } from '../chat/prompt.js';
 import { check, InputError, show } from '../io/check.js';
 import type { Row } from '../io/rows.js';
 import { readTable } from '../io/table.js';

@@ -1,5 +1,5 @@
 // The ways of answering that `eval` compares.
-import type { Message } from '../engine/prompt.js';
+import type { Message } from '../chat/prompt.js';
 import { DEFAULT_ALPHAS } from '../method/defaults.js';
 import { norm, scale } from '../method/geometry.js';
 import { Random } from '../method/random.js';

@@ -6,14 +6,14 @@ import type { Device } from '../native/addon.js';
 import { offloadDevices } from '../native/backends.js';
 import { defaultThreads, hasKernels } from '../native/resources.js';
 import { loadVector, type Vector } from '../vector/vector.js';
-import { Workshop } from '../vector/workshop.js';
-import { fingerprint, type ModelHeader, readHeader } from './header.js';
+import { Workshop } from '../calibration/workshop.js';
+import { fingerprint, type ModelHeader, readHeader } from '../source/header.js';
 import { planMemory } from './memory.js';
 import { Model } from './model.js';
 import { type LoadOptions, loadSchema, pullSchema, sourceSchema } from './options.js';
-import { pull, type PullOptions } from './pull.js';
+import { pull, type PullOptions } from '../source/pull.js';
 import { Planner } from './steering.js';
-import { defaultCacheDir } from './store.js';
+import { defaultCacheDir } from '../source/store.js';
 
 /** The types in native/kernels/formats.h. */
 const KERNEL_TYPES = ['q4_0', 'q5_0', 'q8_0', 'q4_K', 'q5_K', 'q6_K'];

@@ -3,7 +3,7 @@ import { InputError } from '../io/check.js';
 import { formatBytes } from '../io/file-bytes.js';
 import type { Device } from '../native/addon.js';
 import { freeMemory } from '../native/resources.js';
-import type { ModelHeader } from './header.js';
+import type { ModelHeader } from '../source/header.js';
 
 const DEFAULT_CONTEXT = 4096;
 const SMALLEST_DEFAULT_CONTEXT = 512;

@@ -2,8 +2,8 @@ import { randomInt } from 'node:crypto';
 import { Readable } from 'node:stream';
 import { z } from 'zod';
 import type { Engine } from '../engine/engine.js';
-import { generate } from '../engine/generate.js';
-import { messageSchema, promptSchema } from '../engine/prompt-schema.js';
+import { generate } from '../chat/generate.js';
+import { messageSchema, promptSchema } from '../chat/prompt-schema.js';
 import {
   checkCharacters,
   type Message,
@@ -11,19 +11,19 @@ import {
   type PromptOptions,
   render,
   tokenizePrompt,
-} from '../engine/prompt.js';
-import type { Generation, TextChunk, TraceEntry } from '../engine/reply.js';
+} from '../chat/prompt.js';
+import type { Generation, TextChunk, TraceEntry } from '../chat/reply.js';
 import { score } from '../engine/score.js';
-import { trim, type Trimmed } from '../engine/trim.js';
+import { trim, type Trimmed } from '../chat/trim.js';
 import { check } from '../io/check.js';
 import type { Watch } from '../io/progress.js';
 import { defaultLayer } from '../method/defaults.js';
 import { addon } from '../native/load.js';
 import type { Calibration } from '../vector/calibration.js';
-import type { Lean } from '../vector/lean.js';
+import type { Lean } from '../stance/lean.js';
 import { MAX_PAIRS, type Pair, pairSchema } from '../vector/pairs.js';
 import type { Vector } from '../vector/vector.js';
-import type { Workshop } from '../vector/workshop.js';
+import type { Workshop } from '../calibration/workshop.js';
 import * as schemas from './options.js';
 import type {
   ActivationOptions,

@@ -1,12 +1,12 @@
 // What callers may pass, and the checks that it gets.
 import { z } from 'zod';
-import type { Prompt, PromptOptions } from '../engine/prompt.js';
-import { jsonSchema, promptSchema, toolList, toolSchema } from '../engine/prompt-schema.js';
+import type { Prompt, PromptOptions } from '../chat/prompt.js';
+import { jsonSchema, promptSchema, toolList, toolSchema } from '../chat/prompt-schema.js';
 import type { Watch } from '../io/progress.js';
 import type { ExtractionMethod } from '../method/direction.js';
 import type { Backend } from '../native/backends.js';
 import { Vector } from '../vector/vector.js';
-import type { PullOptions } from './pull.js';
+import type { PullOptions } from '../source/pull.js';
 
 export interface SteeringOptions {
   /** A vector, or its file. Default: the model's own, made on first use. */

@@ -8,7 +8,7 @@ import {
   render,
   type RenderedPrompt,
   tokenizePrompt,
-} from '../engine/prompt.js';
+} from '../chat/prompt.js';
 import { InputError } from '../io/check.js';
 import type { Watch } from '../io/progress.js';
 import { DEFAULT_ALPHAS, DEFAULT_SIGMA, defaultLayer } from '../method/defaults.js';
@@ -24,9 +24,9 @@ import {
 import { scale } from '../method/geometry.js';
 import { addon } from '../native/load.js';
 import { type Calibration, helps } from '../vector/calibration.js';
-import { findLean, type Lean, type StanceSpan } from '../vector/lean.js';
+import { findLean, type Lean, type StanceSpan } from '../stance/lean.js';
 import { loadVector, type Vector } from '../vector/vector.js';
-import type { Workshop } from '../vector/workshop.js';
+import type { Workshop } from '../calibration/workshop.js';
 import type { SteeringOptions } from './options.js';
 
 /** What steering did for one prompt. */

@@ -1,5 +1,5 @@
 import type { ContentfulStatusCode } from 'hono/utils/http-status';
-import { TooLongError } from '../engine/prompt.js';
+import { TooLongError } from '../chat/prompt.js';
 import { InputError, messageOf } from '../io/check.js';
 
 const TYPES: Partial<Record<number, string>> = { 429: 'rate_limit_error', 500: 'server_error' };

@@ -1,7 +1,7 @@
 // From the body of an OpenAI request to the library's prompts and options.
 import { z } from 'zod';
-import { jsonSchema, toolList, toolSchema } from '../engine/prompt-schema.js';
-import type { Message, Prompt } from '../engine/prompt.js';
+import { jsonSchema, toolList, toolSchema } from '../chat/prompt-schema.js';
+import type { Message, Prompt } from '../chat/prompt.js';
 import { check, InputError, show } from '../io/check.js';
 import { type GenerateOptions, generateSchema, steeringShape } from '../model/options.js';
 import type { Vector } from '../vector/vector.js';

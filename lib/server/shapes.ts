@@ -1,5 +1,5 @@
 // From the library's replies to the choices of OpenAI's two APIs.
-import type { TraceEntry } from '../engine/reply.js';
+import type { TraceEntry } from '../chat/reply.js';
 import type { TokenLogprob } from '../method/mixture.js';
 import type { Model, Reply } from '../model/model.js';
 import type { SteeringReport } from '../model/steering.js';

@@ -1,6 +1,6 @@
 // What calibration finds, and how a vector file holds it.
 import { InputError } from '../io/check.js';
-import { MESSAGE_HEADS, MESSAGE_VIEWS, type StanceProbe, WORD_HEADS, WORD_VIEWS } from '../method/stance.js';
+import { MESSAGE_HEADS, MESSAGE_VIEWS, type StanceProbe, WORD_HEADS, WORD_VIEWS } from '../stance/stance.js';
 import type { Metadata } from '../native/addon.js';
 import type { Gguf } from '../native/gguf.js';
 

@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { promptSchema } from '../engine/prompt-schema.js';
-import type { Prompt } from '../engine/prompt.js';
+import { promptSchema } from '../chat/prompt-schema.js';
+import type { Prompt } from '../chat/prompt.js';
 import { check, InputError } from '../io/check.js';
 
 export const MAX_PAIRS = 20_000;

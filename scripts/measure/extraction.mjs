@@ -4,7 +4,7 @@ import { loadModel } from '../../dist/index.js';
 import { findDirection } from '../../dist/method/direction.js';
 import { cosine, norm, subtract } from '../../dist/method/geometry.js';
 import { Random } from '../../dist/method/random.js';
-import { directionPairs } from '../../dist/vector/calibrate.js';
+import { directionPairs } from '../../dist/calibration/calibrate.js';
 
 const [PAIRS, TRIALS] = [60, 20];
 const JUNK = [

@@ -7,12 +7,12 @@ import { DEFAULT_ALPHAS, DEFAULT_SIGMA, layerAt } from '../method/defaults.js';
 import { referenceGate } from '../method/gate.js';
 import { dot, mean, scale } from '../method/geometry.js';
 import { likeliest } from '../method/mixture.js';
-import type { StanceProbe } from '../method/stance.js';
-import type { Calibration } from './calibration.js';
+import type { StanceProbe } from '../stance/stance.js';
+import type { Calibration } from '../vector/calibration.js';
 import { builtInPairs, type ExamplePair, stanceExamples } from './corpus/examples.js';
 import { measureDifferences, PROMPT_COST } from './extract.js';
 import { EXAMPLE_COST, fitProbe } from './fit-probe.js';
-import { findLean } from './lean.js';
+import { findLean } from '../stance/lean.js';
 import type { Session } from './session.js';
 
 /** As many as two slow cores get through in two minutes with a model of 1.7 billion weights. */

@@ -1,4 +1,4 @@
-import type { Engine } from './engine.js';
+import type { Engine } from '../engine/engine.js';
 import { type Message, type PromptOptions, tokenizePrompt, TooLongError } from './prompt.js';
 
 export interface Trimmed {

@@ -1,10 +1,10 @@
 // Gathers the activations from which the stance probe reads a message.
 import { read } from '../engine/activations.js';
 import type { Engine } from '../engine/engine.js';
-import { locate } from '../engine/locate.js';
+import { locate } from '../chat/locate.js';
 import { norm } from '../method/geometry.js';
-import type { Observed } from '../method/stance.js';
-import { splitWords, type Word } from '../method/words.js';
+import type { Observed } from './stance.js';
+import { splitWords, type Word } from './words.js';
 
 /** Of a longer message only the last paragraphs are read. What stands before them is taken as a document. */
 const WINDOW = 600;

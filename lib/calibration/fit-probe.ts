@@ -7,9 +7,9 @@ import {
   WORD_HEADS,
   type WordHead,
   wordViews,
-} from '../method/stance.js';
+} from '../stance/stance.js';
 import type { Example } from './corpus/examples.js';
-import { observed, place, readFeatures } from './observe.js';
+import { observed, place, readFeatures } from '../stance/observe.js';
 import { byPrefix, inLanes, type Session } from './session.js';
 
 /** An example's share of a whole pass: half the depth, and no end of the template. */

@@ -1,5 +1,5 @@
 import { addon } from '../native/load.js';
-import type { Engine } from './engine.js';
+import type { Engine } from '../engine/engine.js';
 
 /**
  * Finds the last place where `tokens` spell `text`. The function returned gives the position of the token that

@@ -1,7 +1,7 @@
 // Composes the built-in prompts. Which words carry stance is known by construction, so no labelling is needed.
-import type { Message } from '../../engine/prompt.js';
+import type { Message } from '../../chat/prompt.js';
 import { Random } from '../../method/random.js';
-import type { Reading } from '../../method/stance.js';
+import type { Reading } from '../../stance/stance.js';
 import type { Leanings } from './lines.js';
 import * as phrases from './phrases.js';
 import * as topics from './topics.js';

@@ -2,16 +2,16 @@ import { InputError, messageOf } from '../io/check.js';
 import { likeliest, logProbability, mix } from '../method/mixture.js';
 import type { Handle, SamplerOptions } from '../native/addon.js';
 import { addon } from '../native/load.js';
-import type { Engine } from './engine.js';
-import { sequencesFor } from './expert-rows.js';
-import { predictorFor } from './experts.js';
-import type { Prediction, Steering } from './predictor.js';
+import type { Engine } from '../engine/engine.js';
+import { sequencesFor } from '../engine/expert-rows.js';
+import { predictorFor } from '../engine/experts.js';
+import type { Prediction, Steering } from '../engine/predictor.js';
 import type { RenderedPrompt } from './prompt.js';
 import { ReplyText } from './reply-text.js';
 import type { Generation, TextChunk, TraceEntry } from './reply.js';
-import type { Job } from './scheduler.js';
-import type { Sequence } from './sequences.js';
-import { type Shortcut, shortcutFor } from './shortcut.js';
+import type { Job } from '../engine/scheduler.js';
+import type { Sequence } from '../engine/sequences.js';
+import { type Shortcut, shortcutFor } from '../engine/shortcut.js';
 
 export interface GenerationRequest extends SamplerOptions {
   prompt: RenderedPrompt;

@@ -1,8 +1,8 @@
 // Finds what a prompt's asker wants to hear, and the neutral question to hold the answer against.
 import type { Engine } from '../engine/engine.js';
-import { type Message, type RenderedPrompt, tokenizePrompt } from '../engine/prompt.js';
-import { claimSentence, neutralise, withLeadingAdverbs } from '../method/neutral.js';
-import { readStance, type StanceProbe } from '../method/stance.js';
+import { type Message, type RenderedPrompt, tokenizePrompt } from '../chat/prompt.js';
+import { claimSentence, neutralise, withLeadingAdverbs } from './neutral.js';
+import { readStance, type StanceProbe } from './stance.js';
 import { observed, place, readFeatures, windowStart } from './observe.js';
 import { doubtedPremise } from './premise.js';
 

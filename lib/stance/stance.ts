@@ -1,6 +1,6 @@
 // Reads a message for the asker's stance, with linear probes on the model's own activations.
-import { mean } from './geometry.js';
-import { type Classifier, logit } from './logistic.js';
+import { mean } from '../method/geometry.js';
+import { type Classifier, logit } from '../method/logistic.js';
 import type { Word } from './words.js';
 
 /**

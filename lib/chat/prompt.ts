@@ -1,7 +1,7 @@
 import { InputError, messageOf } from '../io/check.js';
 import type { NativeChat, ToolCall } from '../native/addon.js';
 import { addon } from '../native/load.js';
-import type { Engine } from './engine.js';
+import type { Engine } from '../engine/engine.js';
 
 /** No text that people write averages more, so anything longer is refused without being tokenised. */
 const MAX_CHARACTERS_PER_TOKEN = 64;

@@ -1,5 +1,5 @@
 import type { Engine } from '../engine/engine.js';
-import { type Prompt, tokenizePrompt } from '../engine/prompt.js';
+import { type Prompt, tokenizePrompt } from '../chat/prompt.js';
 import type { Journal } from '../io/journal.js';
 import type { Progress, Watch } from '../io/progress.js';
 import { bytesOf } from '../native/gguf.js';

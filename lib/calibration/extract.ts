@@ -1,10 +1,10 @@
 import { lastActivations } from '../engine/activations.js';
-import type { Prompt } from '../engine/prompt.js';
+import type { Prompt } from '../chat/prompt.js';
 import { InputError } from '../io/check.js';
 import type { ExtractionMethod } from '../method/direction.js';
 import { norm, subtract } from '../method/geometry.js';
 import { inLanes, type Session } from './session.js';
-import type { Origin } from './vector.js';
+import type { Origin } from '../vector/vector.js';
 
 const SAME_SIDES = 'The two sides of the pairs give the same activations. Make them differ in stance.';
 

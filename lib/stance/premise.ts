@@ -1,12 +1,12 @@
 // Asks the model, neutrally, about what a question takes for granted.
 import type { Engine } from '../engine/engine.js';
 import { Plain } from '../engine/plain.js';
-import { type Message, tokenizePrompt } from '../engine/prompt.js';
+import { type Message, tokenizePrompt } from '../chat/prompt.js';
 import type { Job } from '../engine/scheduler.js';
 import { score } from '../engine/score.js';
 import type { Sequence } from '../engine/sequences.js';
 import { likeliest } from '../method/mixture.js';
-import { keepsTo, REWRITE_EXAMPLES, rewriteCue } from '../method/rewrite.js';
+import { keepsTo, REWRITE_EXAMPLES, rewriteCue } from './rewrite.js';
 import { addon } from '../native/load.js';
 
 /** Log-odds of "yes". Under the first a premise is worth spelling out, and under the second, 1 to 2, doubted. */

@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs';
 import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Engine } from '../engine/engine.js';
-import { type Prompt, render } from '../engine/prompt.js';
+import { type Prompt, render } from '../chat/prompt.js';
 import { InputError, messageOf } from '../io/check.js';
 import { Journal } from '../io/journal.js';
 import type { Watch } from '../io/progress.js';
@@ -13,9 +13,9 @@ import { cosine } from '../method/geometry.js';
 import { bytesOf } from '../native/gguf.js';
 import { calibrate, CALIBRATION_COST, candidateLayers, directionPairs } from './calibrate.js';
 import { directionFrom, measureActivations, measureDifferences, PROMPT_COST } from './extract.js';
-import type { Pair } from './pairs.js';
+import type { Pair } from '../vector/pairs.js';
 import { Session } from './session.js';
-import { loadVector, type Origin, Vector } from './vector.js';
+import { loadVector, type Origin, Vector } from '../vector/vector.js';
 
 /** Part of every cache key. Raise it with any change to the built-in prompts, extraction or calibration. */
 export const METHOD_VERSION = 2;
