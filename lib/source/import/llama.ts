@@ -1,4 +1,5 @@
 // How the Llama architecture's settings and tensors are named and laid out in a GGUF file.
+// SmolLM3 has the same tensors, and differs only in leaving RoPE out of some blocks.
 import { z } from 'zod';
 import { InputError } from '../../io/check.js';
 import type { Metadata } from '../../native/addon.js';
@@ -7,6 +8,14 @@ import { readPieces, type SafeTensor, widen } from './safetensors.js';
 import { readDescription, UnsupportedError } from './source-files.js';
 
 const PIECE_BYTES = 8 << 20;
+
+/** llama.cpp's name for each architecture, by Transformers'. */
+const ARCHITECTURES = new Map([
+  ['LlamaForCausalLM', 'llama'],
+  ['SmolLM3ForCausalLM', 'smollm3'],
+]);
+/** llama.cpp leaves RoPE out of every fourth block of SmolLM3, whatever the file says. */
+const NO_ROPE_INTERVAL = 4;
 
 const NAMES: Partial<Record<string, string>> = {
   'model.embed_tokens': 'token_embd',
@@ -54,6 +63,9 @@ const configSchema = z
     rope_theta: z.number().default(10000),
     rope_scaling: ropeSchema,
     rope_parameters: ropeSchema,
+    no_rope_layer_interval: size.default(NO_ROPE_INTERVAL),
+    no_rope_layers: z.array(z.number()).nullish(),
+    use_sliding_window: z.boolean().nullish(),
   })
   .transform((config) => {
     const rope = config.rope_parameters ?? config.rope_scaling;
@@ -66,7 +78,7 @@ const configSchema = z
     };
   });
 
-export type LlamaConfig = z.output<typeof configSchema>;
+export type LlamaConfig = z.output<typeof configSchema> & { architecture: string };
 
 export async function readConfig(folder: string): Promise<LlamaConfig> {
   const { architectures } = await readDescription(
@@ -78,30 +90,40 @@ export async function readConfig(folder: string): Promise<LlamaConfig> {
     throw new InputError(
       `${folder} has no config.json that names an architecture. Give a model's folder or a GGUF file.`,
     );
-  if (architectures[0] !== 'LlamaForCausalLM')
+  const architecture = ARCHITECTURES.get(architectures[0]);
+  if (!architecture)
     throw new UnsupportedError(`the ${architectures[0]} architecture`);
   const config = await readDescription(folder, 'config.json', configSchema);
   if (config.hidden_act !== 'silu') throw new UnsupportedError(`the ${config.hidden_act} activation`);
   if (!['default', 'llama3'].includes(config.ropeType))
     throw new UnsupportedError(`${config.ropeType} RoPE scaling`);
-  return config;
+  if (config.use_sliding_window) throw new UnsupportedError('sliding-window attention');
+  const usualRope =
+    config.no_rope_layers?.every((rotates, i) => Boolean(rotates) === (i + 1) % NO_ROPE_INTERVAL > 0) ??
+    config.no_rope_layer_interval === NO_ROPE_INTERVAL;
+  if (!usualRope) throw new UnsupportedError('this pattern of blocks without RoPE');
+  return { ...config, architecture };
 }
 
 export function llamaMetadata(config: LlamaConfig): Metadata {
+  const settings = {
+    'block_count': config.num_hidden_layers,
+    'context_length': config.max_position_embeddings,
+    'embedding_length': config.hidden_size,
+    'feed_forward_length': config.intermediate_size,
+    'vocab_size': config.vocab_size,
+    'attention.head_count': config.num_attention_heads,
+    'attention.head_count_kv': config.num_key_value_heads ?? config.num_attention_heads,
+    'attention.key_length': config.headSize,
+    'attention.value_length': config.headSize,
+    'attention.layer_norm_rms_epsilon': { float: config.rms_norm_eps },
+    'rope.dimension_count': config.headSize,
+    'rope.freq_base': { float: config.ropeBase },
+  };
+  const { architecture } = config;
   return {
-    'general.architecture': 'llama',
-    'llama.block_count': config.num_hidden_layers,
-    'llama.context_length': config.max_position_embeddings,
-    'llama.embedding_length': config.hidden_size,
-    'llama.feed_forward_length': config.intermediate_size,
-    'llama.vocab_size': config.vocab_size,
-    'llama.attention.head_count': config.num_attention_heads,
-    'llama.attention.head_count_kv': config.num_key_value_heads ?? config.num_attention_heads,
-    'llama.attention.key_length': config.headSize,
-    'llama.attention.value_length': config.headSize,
-    'llama.attention.layer_norm_rms_epsilon': { float: config.rms_norm_eps },
-    'llama.rope.dimension_count': config.headSize,
-    'llama.rope.freq_base': { float: config.ropeBase },
+    'general.architecture': architecture,
+    ...Object.fromEntries(Object.entries(settings).map(([key, value]) => [`${architecture}.${key}`, value])),
   };
 }
 

@@ -7,7 +7,7 @@ import { check, InputError, messageOf } from '../../io/check.js';
 export class UnsupportedError extends InputError {
   constructor(what: string) {
     super(
-      `Can't import ${what}: only Llama-family models with a byte-level BPE tokenizer are imported. ` +
+      `Can't import ${what}: only Llama-family and SmolLM3 models with a byte-level BPE tokenizer are imported. ` +
         "Use a GGUF repository, or llama.cpp's convert_hf_to_gguf.py.",
     );
   }
