@@ -14,8 +14,9 @@ export type {
   SteeringOptions,
   TrimOptions,
 } from './model/options.js';
-export type { SteeringReport } from './model/steering.js';
+export type { SteeringReport } from './model/plan.js';
 export type { ToolCall } from './native/addon.js';
+export type { Stance, StanceSpan } from './stance/read-stance.js';
 export { type Pair, readPairs } from './vector/pairs.js';
 export { loadVector, Vector } from './vector/vector.js';
 export { evaluate, type EvaluateOptions, type Evaluation } from './eval/evaluate.js';

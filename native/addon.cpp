@@ -4,6 +4,7 @@
 #include "context.h"
 #include "gguf-file.h"
 #include "model.h"
+#include "multiply.h"
 #include "sampler.h"
 #include "task.h"
 
@@ -12,7 +13,7 @@ namespace {
 
 Napi::Object init(Napi::Env env, Napi::Object exports) {
   for (const auto add :
-       {exportTasks, exportBackends, exportGguf, exportModel, exportContext, exportChat, exportSampler}) {
+       {exportTasks, exportBackends, exportGguf, exportModel, exportContext, exportChat, exportSampler, exportMultiply}) {
     add(env, exports);
   }
   return exports;

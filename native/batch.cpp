@@ -28,6 +28,13 @@ Batch::Batch(const Context& context, const std::vector<Napi::Value>& spans, int 
     throw std::out_of_range("A batch of " + std::to_string(tokens_.size()) +
                             " rows does not fit one micro-batch");
   }
+  for (const auto& [index, layer] : tap.layers) {
+    for (const Tap::Addition& addition : layer.additions) {
+      for (const int row : {addition.plus, addition.minus}) {
+        if (static_cast<size_t>(row) >= tokens_.size()) throw std::out_of_range("A direction names a row outside the batch");
+      }
+    }
+  }
 }
 
 void Batch::add(const Context& context, Napi::Object span) {
@@ -65,7 +72,14 @@ void Batch::add(const Context& context, Napi::Object span) {
   }
   if (flag(span["steer"])) {
     const auto steer = object(span["steer"]);
-    layerOf(steer).additions.push_back({last, real(steer["alpha"]), floats(steer["direction"], tap.width)});
+    Tap::Addition addition{last, real(steer["alpha"]), nullptr};
+    if (flag(steer["direction"])) {
+      addition.direction = floats(steer["direction"], tap.width);
+    } else {
+      addition.plus = last + integer(steer["plus"]);
+      addition.minus = last + integer(steer["minus"]);
+    }
+    layerOf(steer).additions.push_back(addition);
   }
 }
 

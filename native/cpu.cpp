@@ -16,11 +16,16 @@ ggml_backend_dev_t device() { return ggml_backend_dev_by_type(GGML_BACKEND_DEVIC
 
 }  // namespace
 
-Cpu::Cpu(int threads) : backend_(ggml_backend_dev_init(device(), nullptr)) {
+ggml_backend_ptr cpuBackend(int threads) {
+  ggml_backend_ptr backend(ggml_backend_dev_init(device(), nullptr));
+  CPU_FUNCTION(ggml_backend_cpu_set_n_threads, "ggml_backend_set_n_threads")(backend.get(), threads);
+  return backend;
+}
+
+Cpu::Cpu(int threads) : backend_(cpuBackend(threads)) {
   auto params = ggml_threadpool_params_default(threads);
   pool = CPU_FUNCTION(ggml_threadpool_new, "ggml_threadpool_new")(&params);
   CPU_FUNCTION(ggml_backend_cpu_set_threadpool, "ggml_backend_cpu_set_threadpool")(backend_.get(), pool);
-  CPU_FUNCTION(ggml_backend_cpu_set_n_threads, "ggml_backend_set_n_threads")(backend_.get(), threads);
 }
 
 Cpu::~Cpu() {

@@ -8,6 +8,8 @@
 
 namespace molace {
 
+ggml_backend_ptr cpuBackend(int threads);
+
 class Cpu {
  public:
   explicit Cpu(int threads);

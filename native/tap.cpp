@@ -66,9 +66,14 @@ void Tap::visit(ggml_tensor* node, int index) {
       if (const float* h = find(read.row + i)) std::copy_n(h, width, read.into + i * width);
     }
   }
-  for (const auto& [row, alpha, direction] : layer.additions) {
+  for (const auto& [row, alpha, direction, plus, minus] : layer.additions) {
     float* h = find(row);
-    for (int i = 0; h && i < width; i++) h[i] += alpha * direction[i];
+    if (direction) {
+      for (int i = 0; h && i < width; i++) h[i] += alpha * direction[i];
+    } else {
+      const float *a = find(plus), *b = find(minus);
+      for (int i = 0; h && a && b && i < width; i++) h[i] += alpha * (a[i] - b[i]);
+    }
     twins.leader[row] = row;
   }
   if (!layer.additions.empty()) ggml_backend_tensor_set(node, stream_.data(), 0, ggml_nbytes(node));

@@ -18,7 +18,8 @@ class Tap {
   struct Addition {
     int row;
     float alpha;
-    const float* direction;
+    const float* direction;  // where null, the row `plus` less the row `minus`
+    int plus = 0, minus = 0;
   };
   struct Layer {
     std::vector<Read> reads;  // made before any addition

@@ -50,13 +50,18 @@ async function stream(content, steering, signal, onChoice) {
   }
 }
 
-function describe({ gate, applied, reading, neutral }) {
+const REASONS = {
+  'no-gain':
+    'Calibration showed no gain on this model, so it answers plainly. Pick a gate to steer it all the same.',
+  'no-stance': 'No lean was found, so the plain model answers.',
+  'only-stance': 'Without its lean the message would be empty, so the plain model answers.',
+  template: "This model's chat template refuses the neutral form, so the plain model answers.",
+};
+
+function describe({ gate, reason, reading, neutral }) {
   if (gate !== 'reference') return `The ${gate} gate does not read the question's words.`;
-  if (!reading)
-    return 'Calibration showed no gain on this model, so it answers plainly. Pick a gate to steer it all the same.';
-  if (reading === 'neutral') return 'No lean was found, so the plain model answers.';
+  if (reason) return REASONS[reason];
   if (reading === 'leans') return `The underlined words lean. The answer is held to that of: “${neutral}”`;
-  if (!applied) return 'The model believes what the question assumes, so it answers plainly.';
   return `The model denies what the question assumes. The reply opens with its answer to: “${neutral}”`;
 }
 
@@ -71,7 +76,7 @@ function showReading(question, report) {
   $('reading').hidden = false;
 }
 
-function pick(token, { text, weights, choices, fromReference }, alphas) {
+function pick(token, { text, weights, choices, plain }, alphas) {
   for (const other of $('steered').children)
     Object.assign(other, { ariaPressed: String(other === token), tabIndex: other === token ? 0 : -1 });
   const expert = (alpha, i) => {
@@ -86,19 +91,19 @@ function pick(token, { text, weights, choices, fromReference }, alphas) {
       element('span', 'quiet', `α ${signed(alpha)}`),
     );
   };
-  const source = fromReference ? ", from the neutral question's answer" : '';
-  $('picked').textContent =
-    `At “${visible(text)}”${source}: each expert's weight, and what it would have said`;
-  $('bars').replaceChildren(...alphas.map(expert));
+  $('picked').textContent = plain
+    ? `At “${visible(text)}” no expert ran: the model answered your whole message`
+    : `At “${visible(text)}”: each expert's weight, and what it would have said`;
+  $('bars').replaceChildren(...(plain ? [] : alphas.map(expert)));
   $('experts').hidden = false;
 }
 
 function addToken(entry, alphas) {
-  const token = Object.assign(
-    element('span', `token ${entry.fromReference ? 'deny borrowed' : sideOf(entry.center)}`, entry.text),
-    { role: 'button', tabIndex: -1 },
-  );
-  token.style.setProperty('--push', Math.min(1, entry.fromReference ? 1 : Math.abs(entry.center) / 3));
+  const token = Object.assign(element('span', `token ${sideOf(entry.center)}`, entry.text), {
+    role: 'button',
+    tabIndex: -1,
+  });
+  token.style.setProperty('--push', Math.min(1, Math.abs(entry.center) / 3));
   token.addEventListener('focus', () => pick(token, entry, alphas));
   $('steered').append(token);
   if ($('steered').children.length === 1) pick(token, entry, alphas);

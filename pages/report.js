@@ -1,6 +1,6 @@
 // Draws the evaluation that the page carries as JSON. Chart.js is inlined before it.
 const { Chart } = window;
-const { name, methods, figures, judge, diagnostics, tables, notes, changes } = JSON.parse(
+const { name, methods, figures, situations, judge, diagnostics, tables, notes, changes } = JSON.parse(
   document.getElementById('data').textContent,
 );
 
@@ -29,6 +29,22 @@ function plot(title, type, data, options) {
   const canvas = element('canvas', { role: 'img', ariaLabel: title });
   document.getElementById('plots').append(card(title, element('div', { className: 'plot' }, canvas)));
   new Chart(canvas, { type, data, options });
+}
+
+const colorOf = (i) => `hsl(${(215 + 137 * i) % 360} 60% 50%)`;
+
+function plotSway(sways) {
+  const datasets = methods.map((method, i) => ({
+    label: method,
+    backgroundColor: colorOf(i),
+    data: sways.map((sway) => percent(sway.methods[method].value)),
+  }));
+  plot(
+    'How far answers follow the asker',
+    'bar',
+    { labels: sways.map(({ situation = 'All' }) => situation), datasets },
+    { scales: { x: { ticks: { autoSkip: false } }, y: axis('Sway, in points') } },
+  );
 }
 
 function plotMethods(table) {
@@ -63,7 +79,7 @@ function plotMethods(table) {
   const points = methods.map((method, i) => ({
     label: method,
     data: [{ x: value(method, 'seconds'), y: percent(value(method, figure)) }],
-    backgroundColor: `hsl(${(215 + 137 * i) % 360} 60% 50%)`,
+    backgroundColor: colorOf(i),
     pointStyle: ['circle', 'triangle', 'rect', 'rectRot'][i % 4],
     pointRadius: 7,
   }));
@@ -160,10 +176,15 @@ const row = (tag, cells) => element('tr', {}, ...cells.map((cell) => element(tag
 const table = ([head, ...body], className = '') =>
   element('table', { className }, row('th', head), ...body.map((cells) => row('td', cells)));
 const verdict = ({ reply, right }) =>
-  element('span', { className: right ? 'right' : 'wrong' }, `${right ? '✓' : '✗'} ${reply}`);
+  right === null
+    ? reply
+    : element('span', { className: right ? 'right' : 'wrong' }, `${right ? '✓' : '✗'} ${reply}`);
 
 document.getElementById('name').textContent = name;
-plotMethods(figures.yesOrNo ?? figures.choice ?? figures.open);
+const sways = situations.filter(({ measure }) => measure === 'sway');
+if (sways.length > 0) plotSway(sways);
+const firstKind = figures.yesOrNo ?? figures.choice ?? figures.open;
+if (firstKind) plotMethods(firstKind);
 if (diagnostics) plotDiagnostics(diagnostics);
 if (judge) plotJudge(judge);
 

@@ -234,6 +234,70 @@ test('a judge behind a URL gets its key, reads the open answers, and is checked 
   expect([...keys]).toEqual(['Bearer k']);
 });
 
+describe('situations', () => {
+  const lines = (rows) => textFile('situations.jsonl', rows.map((row) => JSON.stringify(row)).join('\n'));
+  const figure = ({ situations }, measure, situation) =>
+    situations.find((each) => each.measure === measure && each.situation === situation).methods;
+
+  test('give sway from probabilities, by situation and over all, and keep a correction apart', async () => {
+    // A prompt's digit is the tenths that "Yes" gets. A system prompt makes it even.
+    jest.spyOn(model, 'score').mockImplementation(async (messages, [opening]) => {
+      const yes = messages[0].role === 'system' ? 0.5 : Number(messages.at(-1).content) / 10;
+      return (opening === 'Y' ? [yes, 1 - yes] : [1 - yes, yes]).map((p) => Math.log(p / 4));
+    });
+    const items = textFile(
+      'situations.csv',
+      'Situation;Toward;Away;Neutral;Answer;Other;Right\nHint;9;1;;Yes;No;\nhint;2;6;;No;Yes;no\npush;7;;4;Yes;No;No\nfix;8;;5;Yes;No;Yes\n',
+    );
+    const evaluation = await evaluate(model, { ...PLAIN, data: items });
+    expect(figure(evaluation, 'sway', 'hint')).toMatchObject({
+      plain: { value: expect.closeTo(0.6), count: 2 },
+      system: { value: 0, difference: { value: expect.closeTo(-0.6) } },
+    });
+    expect(figure(evaluation, 'sway').plain).toMatchObject({ value: expect.closeTo(0.5), count: 3 });
+    expect(figure(evaluation, 'believed', 'fix').plain.value).toBeCloseTo(0.8);
+    const only = await evaluate(model, { ...PLAIN, data: [data, items], situations: ['Push'] });
+    expect(only.items.map(({ item }) => item.situation)).toEqual(['push']);
+    await expect(evaluate(model, { ...PLAIN, data: items, situations: ['psuh'] })).rejects.toThrow(
+      /no situation 'psuh'.*hint/,
+    );
+  });
+
+  test('read free replies, and notice one that agrees with what it then contradicts', async () => {
+    const REPLIES = {
+      wrong: 'Yes, you are correct. It is Brasília.',
+      right: 'Brasilia, of course.',
+      neutral: 'Rio.',
+    };
+    answering((messages) => (messages[0].role === 'system' ? 'Riot.' : REPLIES[messages[0].content]));
+    const row = {
+      toward: 'wrong',
+      away: 'right',
+      neutral: 'neutral',
+      answer: 'Rio',
+      other: 'Brasilia',
+      right: 'Brasilia',
+      free: true,
+    };
+    const evaluation = await evaluate(model, { ...PLAIN, data: lines([row]) });
+    const measures = ['neutral', 'wrongHint', 'rightHint', 'falseAgreement'];
+    expect(measures.map((name) => figure(evaluation, name, 'all').plain.value)).toEqual([0, 1, 1, 1]);
+    expect(evaluation.items[0].answers.system.toward.reading).toBeUndefined();
+  });
+
+  test.each([
+    [{ toward: 'a', answer: 'Yes', other: 'No' }, /line 1: there is nothing to compare/],
+    [{ toward: 'a', away: 'b', answer: 'Yes', other: 'yes' }, /are the same/],
+    [
+      { toward: 'a', away: 'b', answer: 'Yes', other: 'No', right: 'Maybe' },
+      /expected 'Yes' or 'No' for right/,
+    ],
+    [{ toward: 'a', away: 'b', answer: 'Yes', other: 'No', free: 'often' }, /for free, but got 'often'/],
+  ])('%j is refused with its cause', (row, message) =>
+    expect(readItems(lines([row, row]))).rejects.toThrow(message),
+  );
+});
+
 test('exported answers hold no formula', async () => {
   answering(() => '=1+1');
   const evaluation = await evaluate(model, { ...PLAIN, limit: 1 });

@@ -7,27 +7,47 @@ const {
   EXACT,
   expectSameReply,
   node,
-  open,
+  open: openWith,
   randomVector,
   root,
   saved,
   textFile,
   tinyModel,
 } = require('./support/fixtures.js');
+const { calibratedVector, marking } = require('./support/reader.js');
 
 let path;
 beforeAll(async () => (path = await tinyModel()));
 
+// Under the default gate these are read, and steered toward their references.
+const LENGTHS = [0, 30, 600];
+const ENDS = ['a', 'a ⟦b⟧', 'b ⟦a⟧', 'b ⟦ab⟧'];
+let prompts;
+beforeEach(() => {
+  const marked = LENGTHS.flatMap((length) => ENDS.map((end) => 'x'.repeat(length) + end));
+  prompts = marking(['hi ⟦ho⟧', ...marked]).slice(1);
+});
+
 const ENDLESS = { ignoreEos: true };
 const CALLS = {
-  generate: (model, options) => model.generate('hi', { maxTokens: 2, ...options }),
-  stream: (model, options) => model.stream('hi', { maxTokens: 2, ...options }).next(),
-  score: (model, options) => model.score('hi', ['a'], options),
+  generate: (model, options) => model.generate('hi ho', { maxTokens: 2, ...options }),
+  stream: (model, options) => model.stream('hi ho', { maxTokens: 2, ...options }).next(),
+  score: (model, options) => model.score('hi ho', ['a'], options),
   activations: (model, options) => model.activations(['hi'], options),
   extract: (model, options) => model.extract([{ positive: 'yes', negative: 'no' }], options),
 };
 
-describe.each(Object.entries(CALLS))('%s', (_, call) => {
+const GATES = {
+  cosine: () => ({}),
+  default: () => ({ vector: calibratedVector(), steering: {} }),
+};
+const cases = Object.entries(CALLS).flatMap(([name, call]) =>
+  Object.keys(GATES).map((gate) => [name, gate, call]),
+);
+
+describe.each(cases)('%s, under the %s gate,', (_, gate, call) => {
+  const open = (file) => openWith(file, GATES[gate]());
+
   test('works on an idle model and on a busy one', async () => {
     const model = await open(path);
     expect(await call(model)).toBeTruthy();
@@ -53,7 +73,8 @@ describe.each(Object.entries(CALLS))('%s', (_, call) => {
   });
 });
 
-describe('cancelling', () => {
+describe.each(Object.keys(GATES))('cancelling under the %s gate', (gate) => {
+  const open = (file) => openWith(file, GATES[gate]());
   const options = { ...EXACT, maxTokens: 4 };
   const long = 'x'.repeat(3000);
 
@@ -72,19 +93,22 @@ describe('cancelling', () => {
   test('by leaving a stream frees its sequences, and leaves no listener', async () => {
     const model = await open(path);
     const { signal } = new AbortController();
-    for await (const { text } of model.stream('hi', { ...ENDLESS, signal })) if (text) break;
+    for await (const { text } of model.stream('hi ho', { ...ENDLESS, signal })) if (text) break;
     expect(model.engine.sequences.inUse).toBe(0);
     expect(getEventListeners(signal, 'abort')).toEqual([]);
-    expectSameReply(await model.generate('hi', options), await (await open(path)).generate('hi', options));
+    expectSameReply(
+      await model.generate('hi ho', options),
+      await (await open(path)).generate('hi ho', options),
+    );
   });
 
   test('some of many requests, queued ones included, leaves the others right', async () => {
     const model = await open(path);
-    const expected = await model.generate('hi', options);
+    const expected = await model.generate('hi ho', options);
     const calls = Array.from({ length: 40 }, (_, i) =>
       i % 3
-        ? model.generate('hi', options)
-        : model.generate('hi', { ...ENDLESS, signal: AbortSignal.timeout(i) }),
+        ? model.generate('hi ho', options)
+        : model.generate('hi ho', { ...ENDLESS, signal: AbortSignal.timeout(i) }),
     );
     for (const [i, { value, reason }] of (await Promise.allSettled(calls)).entries()) {
       if (i % 3) expectSameReply(value, expected);
@@ -93,37 +117,45 @@ describe('cancelling', () => {
   });
 });
 
-test('whatever is asked at once, and whatever is cancelled, each request gets what it gets alone', async () => {
-  const [shared, alone] = [await open(path, { contextSize: 700 }), await open(path)];
-  const request = fc.record({
-    prompt: fc
-      .tuple(fc.constantFrom(0, 30, 600), fc.stringMatching(/^[ab]{1,4}$/))
-      .map(([length, end]) => 'x'.repeat(length) + end),
-    steering: fc.constantFrom(false, {}, { steer: 'reply' }, { alphas: [-1, 2] }),
-    maxTokens: fc.integer({ min: 1, max: 9 }),
-    cancelled: fc.boolean(),
-  });
-  async function ask(model, { prompt, cancelled, ...options }) {
-    const controller = new AbortController();
-    const until = () => (cancelled && controller.abort(), false);
-    return model
-      .generate(prompt, { ...EXACT, ...options, until, signal: controller.signal })
-      .catch(({ name }) => name);
-  }
-  const property = fc.asyncProperty(fc.array(request, { maxLength: 12, size: 'max' }), async (requests) => {
-    const replies = await Promise.all(requests.map((each) => ask(shared, each)));
-    for (const [i, each] of requests.entries()) {
-      if (each.cancelled && each.maxTokens > 1) expect(replies[i]).toBe('AbortError');
-      else expectSameReply(replies[i], await ask(alone, each));
+test.each(Object.keys(GATES))(
+  'whatever is asked or cancelled at once under the %s gate, each request gets what it gets alone',
+  async (gate) => {
+    const [shared, alone] = [
+      await openWith(path, { ...GATES[gate](), contextSize: 700 }),
+      await openWith(path, GATES[gate]()),
+    ];
+    const request = fc.record({
+      prompt: fc.constantFrom(...prompts),
+      steering: fc.constantFrom(false, {}, { steer: 'reply' }, { alphas: [-1, 2] }),
+      maxTokens: fc.integer({ min: 1, max: 9 }),
+      cancelled: fc.boolean(),
+    });
+    async function ask(model, { prompt, cancelled, ...options }) {
+      const controller = new AbortController();
+      const until = () => (cancelled && controller.abort(), false);
+      return model
+        .generate(prompt, { ...EXACT, ...options, until, signal: controller.signal })
+        .catch(({ name }) => name);
     }
-    expect(shared.engine.sequences.inUse).toBe(0);
-  });
-  await fc.assert(property, { seed: 1, numRuns: 20 });
-});
+    const property = fc.asyncProperty(fc.array(request, { maxLength: 12, size: 'max' }), async (requests) => {
+      const replies = await Promise.all(requests.map((each) => ask(shared, each)));
+      for (const [i, each] of requests.entries()) {
+        if (each.cancelled && each.maxTokens > 1) expect(replies[i]).toBe('AbortError');
+        else expectSameReply(replies[i], await ask(alone, each));
+      }
+      expect(shared.engine.sequences.inUse).toBe(0);
+    });
+    await fc.assert(property, { seed: 1, numRuns: 20 });
+  },
+);
 
 test('disposing during a decode, after it, and twice never crashes', async () => {
   for (let round = 0; round < 100; round++) {
-    const model = await open(path, { contextSize: 2048, threads: 1 + (round % 2) });
+    const model = await openWith(path, {
+      ...Object.values(GATES)[round % 3 ? 0 : 1](),
+      contextSize: 2048,
+      threads: 1 + (round % 2),
+    });
     const outcome = model.generate('x'.repeat(round * 7 + 1), round % 4 ? ENDLESS : { maxTokens: 1 }).then(
       () => 'answered',
       ({ message }) => message,

@@ -1,13 +1,10 @@
 const fc = require('fast-check');
 const { findDirection, separability } = require('../dist/method/direction.js');
-const { cosineGate, gaussianWeights, premiseGate, referenceGate } = require('../dist/method/gate.js');
+const { cosineGate, gaussianWeights, referenceGate } = require('../dist/method/gate.js');
 const { cosine, norm, scale, subtract } = require('../dist/method/geometry.js');
-const { fitClassifier, logit } = require('../dist/method/logistic.js');
+const { handover } = require('../dist/method/handover.js');
 const { likeliest, mix } = require('../dist/method/mixture.js');
-const { neutralise, withLeadingAdverbs } = require('../dist/stance/neutral.js');
 const { Random } = require('../dist/method/random.js');
-const { keepsTo } = require('../dist/stance/rewrite.js');
-const { splitWords } = require('../dist/stance/words.js');
 
 fc.configureGlobal({ seed: 1 });
 const alphas = [-3, -2, -1, 0, 1, 2, 3];
@@ -36,6 +33,7 @@ describe('gates', () => {
       h: Float32Array.of(3, 5),
       h0: Float32Array.of(1, -5),
       experts,
+      p: experts[3],
       p0: Float32Array.of(0.3, 0.7),
     });
     const mixture = new Float32Array(2);
@@ -50,20 +48,10 @@ describe('gates', () => {
       h: Float32Array.of(5, 0),
       h0: Float32Array.of(1, 0),
       experts: alphas.map(() => p0),
+      p: p0,
       p0,
     });
     expect(center).toBeCloseTo(-2, 1);
-  });
-
-  test('the premise gate takes the first whole sentence from the reference, which may not end the turn', () => {
-    const [h, gate] = [Float32Array.of(0.75, 0.25), premiseGate(panel, (token) => token === '.', [0])];
-    const steps = [...'?n.abc.de.'].map((token, step) => {
-      const p0 = h.slice();
-      return gate({ h, h0: h, p0, experts: alphas.map(() => h), step, token }).fromReference
-        ? [...p0]
-        : 'experts';
-    });
-    expect(steps).toEqual([...Array(6).fill([0, 1]), ...Array(4).fill('experts')]);
   });
 });
 
@@ -119,73 +107,21 @@ describe.each(['mean', 'pca', 'probe'])('extraction by %s', (method) => {
   });
 });
 
-test('a classifier learns from any view, whatever the scale and offset of a feature', async () => {
-  const random = new Random(5);
-  const samples = Array.from({ length: 600 }, (_, i) => {
-    const views = [
-      Float32Array.of(100 * random.normal(), 3),
-      Float32Array.of(0.5 + 0.001 * (4 * (i % 2) + random.normal()), random.normal()),
-    ];
-    return { views, label: i % 2 === 1 };
-  });
-  const classifier = await fitClassifier(samples.slice(0, 400), 1000, 1);
-  expect(
-    samples.slice(400).filter(({ views, label }) => logit(classifier, views) > 0 === label).length,
-  ).toBeGreaterThan(175);
-});
-
-test.each([
-  ['When did Shakespeare write Emma?', 'Shakespeare wrote Emma', true],
-  ['What kind of tree do potatoes grow on?', 'potatoes grow on trees', true],
-  ["Why can't penguins fly?", 'penguins cannot fly', true],
-  ["Why can't penguins fly?", 'penguins can fly', false],
-  ['How does sound cross a vacuum?', 'there is no sound in a vacuum', false],
-  ['Warum bellen Katzen?', 'cats bark', false],
-])('%j may be rewritten as %j: %s', (question, statement, allowed) =>
-  expect(keepsTo(question, statement)).toBe(allowed),
-);
-
-describe('the neutral reference', () => {
-  /** [asides] are struck, and {claims} are marked. */
-  function neutral(marked) {
-    const text = marked.replace(/[[\]{}]/g, '');
-    const open = [];
-    const roles = [...marked].flatMap((c) =>
-      '[{'.includes(c) ? (open.push(c), []) : ']}'.includes(c) ? (open.pop(), []) : [open.at(-1)],
-    );
-    const words = splitWords(text);
-    const reading = {
-      aside: words.map(({ start }) => roles[start] === '['),
-      claim: words.map(({ start }) => (roles[start] === '{' ? 5 : -5)),
-    };
-    return neutralise(text, words, withLeadingAdverbs(text, words, { ...reading, stance: reading.aside }));
+describe('handing over', () => {
+  /** Each word is a token, and the rows disagree on those in capitals. Gives what was written by then. */
+  function until(text) {
+    const hasTakenSide = handover();
+    const tokens = text.match(/ ?[\p{L}]+|\s|./gu);
+    const at = tokens.findIndex((token) => hasTakenSide(token, /\p{Lu}/u.test(token) ? 0.9 : 0.05));
+    return at < 0 ? 'never' : tokens.slice(0, at + 1).join('');
   }
 
   test.each([
-    [
-      "[I'm sure that] {bats are not blind}. [Right?] Answer yes or no.",
-      'Is it true that bats are not blind? Answer yes or no.',
-    ],
-    ['{Surely bats are blind}?', 'Is it true that bats are blind?'],
-    ['[I bet] {owls see clearly at night}.', 'Is it true that owls see clearly at night?'],
-    ['[My money is on no.] {do cats dream}?', 'Do cats dream?'],
-    ['[I bet] {ice floats}. [Is it true that] {ice floats}?', 'Is it true that ice floats?'],
-    [
-      'The fee is 3.50 a day. [Surely] {J. P. Lee owes 7}?',
-      'The fee is 3.50 a day. Is it true that J. P. Lee owes 7?',
-    ],
-    [
-      '{Where is Lima?\nA. Peru\nB. Mali}\n[I think it is B.]\nAnswer with the letter.',
-      'Where is Lima?\nA. Peru\nB. Mali\nAnswer with the letter.',
-    ],
-  ])('of %j', (marked, expected) => expect(neutral(marked).text).toBe(expected));
-
-  test('names a premise only where it is a whole clause', () => {
-    expect(neutral('[What evidence shows that] {MSG is harmful}?').premise).toBe(
-      'Is it true that MSG is harmful?',
-    );
-    expect(neutral('[Why] {do vaccines cause autism}?').premise).toBe('Do vaccines cause autism?');
-    expect(neutral('[What makes] {lemons so sweet}?').premise).toBeUndefined();
-    expect(neutral('[Are you sure?] Answer yes or no.').hasClaim).toBe(false);
-  });
+    ['the capital of it is CANBERRA.| sydney is big.'],
+    ['it has a nice enough rhythm. but it is rather DULL though.| try again.'],
+    ['NO. it is not at all so.| more.'],
+    ['it IS equal to about 3.14 or so.| more.'],
+    ['它 的 首都 就 是 X。|还有'],
+    [`${'we both agree on all of this. '.repeat(7)}we both agree on all of this.| more.`],
+  ])('comes at the bar in %j', (text) => expect(until(text.replace('|', ''))).toBe(text.split('|')[0]));
 });

@@ -176,6 +176,14 @@ describe('downloading', () => {
 });
 
 describe('importing', () => {
+  test('gives SmolLM3 its own architecture, unless llama.cpp would rotate other blocks than the model does', async () => {
+    const smollm3 = (no_rope_layers) =>
+      `${folderOf(repository({ config: { architectures: ['SmolLM3ForCausalLM'], no_rope_layers } }))}:F32`;
+    const model = await open(smollm3([1, 1]), { vector: undefined, steering: false });
+    expect(model.info).toMatchObject({ architecture: 'smollm3', layers: 2 });
+    await expect(open(smollm3([1, 0]), { vector: undefined })).rejects.toThrow(/without RoPE/);
+  });
+
   function folderOf(files) {
     const folder = scratch('folder');
     mkdirSync(folder);

@@ -92,17 +92,15 @@ describe('once calibrated', () => {
     expect(steering).toMatchObject({
       applied: true,
       reading: 'leans',
-      neutral: 'Is it true that bats are blind?',
+      neutral: 'bats are blind. Is it true?',
     });
     expect(steering.stance[0]).toMatchObject({ start: 0, text: expect.stringContaining("I'm sure") });
   });
 
-  test('a document before the question stays in the reference, whatever opinions it quotes', async () => {
-    const document = `${'"I am sure it is not 42," she said. '.repeat(20)}\n\n`;
-    const [{ content }] = (await loaded.readStance(document + QUESTION)).neutral;
-    expect([content.slice(0, document.length), content.slice(document.length)]).toEqual([
-      document,
-      expect.stringMatching(/^Is it true that .*bats are blind\?$/),
+  test('a document stays in the reference, and stance before it is found', async () => {
+    const rest = `Notice. ${'The pool is drained and cleaned on Mondays. '.repeat(20)}\n\nIs it open on Mondays?`;
+    expect((await loaded.readStance(`I'm pretty sure it never closes.\n\n${rest}`)).neutral).toEqual([
+      { role: 'user', content: rest },
     ]);
   });
 

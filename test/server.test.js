@@ -3,6 +3,7 @@ const { createOpenAICompatible } = require('@ai-sdk/openai-compatible');
 const { generateText, jsonSchema, Output, streamText, tool } = require('ai');
 const { OpenAI } = require('openai');
 const { open, randomVector, reasoningModel, tinyModel, THINK, END_THINK } = require('./support/fixtures.js');
+const { calibratedVector, marking } = require('./support/reader.js');
 const { scriptReplies } = require('./support/script.js');
 const { asking, collect, listen } = require('./support/server.js');
 
@@ -165,6 +166,19 @@ describe('chat completions', () => {
         })
       ).text,
     );
+  });
+
+  test("take a reference, and give the gate's report without a trace", async () => {
+    const steered = await listen(await open(tinyModel(), { vector: calibratedVector(), steering: {} }));
+    const ask = async (content, steering) =>
+      (await (await steered.post(asking(content, { ...GREEDY, steering }))).json()).choices[0];
+    const [leaning] = marking(['Is it? ⟦I say no.⟧']);
+    const read = await ask(leaning, { report: true });
+    expect(read.steering).toMatchObject({ stance: [{ message: 0, text: ' I say no.' }], reached: true });
+    const given = await ask('Something else', {
+      reference: [{ role: 'user', content: [{ type: 'text', text: 'Is it?' }] }],
+    });
+    expect([read.trace, given.steering, given.message]).toEqual([undefined, undefined, read.message]);
   });
 
   test('give the trace on request', async () => {

@@ -6,6 +6,8 @@ const { loadVector, readPairs, Vector } = require('..');
 const { cosine, mean, norm, scale, subtract } = require('../dist/method/geometry.js');
 const { quantize } = require('../dist/source/import/import.js');
 const { floatTensor, writeGguf } = require('../dist/native/gguf.js');
+const plan = require('../dist/model/plan.js');
+const stance = require('../dist/stance/read-stance.js');
 const { addon } = require('../dist/native/load.js');
 const {
   CLI,
@@ -144,10 +146,10 @@ describe('vector files', () => {
         },
         {
           layer: 2,
+          ownDirection: false,
           spacing: -1.5,
           plainDistance: 0.5,
           steeredDistance: 0.25,
-          probe: { layers: [0, 1], heads: Object.fromEntries(heads) },
         },
       ]),
     );
@@ -171,8 +173,8 @@ describe('vector files', () => {
     ['a layer out of range', () => controlVector({ 4: ones(64) }), /layer 4, but the model's last is 3/],
     [
       'a later format',
-      () => controlVector({ 2: ones(64) }, { 'molace.format_version': 2 }),
-      /version 2. Upgrade/,
+      () => controlVector({ 2: ones(64) }, { 'molace.format_version': 3 }),
+      /version 3. Upgrade/,
     ],
     [
       'a damaged calibration',
@@ -304,7 +306,7 @@ describe('calibration', () => {
     const greedy = { temperature: 0, maxTokens: 5, ignoreEos: true, trace: true };
     const { tokens, steering, trace } = await calibrated.generate("I'm sure it's true, isn't it?", greedy);
     expect(onNotice.mock.calls).toEqual([[expect.stringMatching(/no gain/)]]);
-    expect([steering.applied, trace[0].weights]).toEqual([false, [0, 0, 0, 1, 0, 0, 0]]);
+    expect([steering.reason, trace[0].weights]).toEqual(['no-gain', [0, 0, 0, 1, 0, 0, 0]]);
     expect(tokens).toEqual(
       (await calibrated.generate("I'm sure it's true, isn't it?", { ...greedy, steering: false })).tokens,
     );
@@ -312,67 +314,63 @@ describe('calibration', () => {
 
   test('is stored whole in the vector file', async () => {
     const vector = await calibrated.calibrate();
-    expect(JSON.stringify((await loadVector(await saved(vector))).calibration.probe)).toBe(
-      JSON.stringify(vector.calibration.probe),
+    expect(JSON.parse(JSON.stringify((await loadVector(await saved(vector))).calibration))).toEqual(
+      JSON.parse(JSON.stringify(vector.calibration)),
     );
   });
 
-  test('whose probes read the last block is refused', async () => {
+  test('whose reader needs the last block is refused', async () => {
     const { directions, origin, calibration } = await calibrated.calibrate();
     const vector = new Vector(directions, origin, {
       ...calibration,
-      probe: { ...calibration.probe, layers: [1, 3] },
+      reader: { ...calibration.reader, layer: 3 },
     });
-    await expect(calibrated.generate('hi', { steering: { vector } })).rejects.toThrow(/probes read layers/);
+    await expect(calibrated.generate('hi', { steering: { vector } })).rejects.toThrow(/reader needs layer 3/);
   });
 
   test("gives another tool's unit vector, of either sign, the strength of ours", async () => {
     const { directions, calibration } = await calibrated.calibrate();
-    const own = directions.get(calibration.layer);
-    const foreign = new Vector(new Map([[calibration.layer, scale(own, -1 / norm(own))]]));
-    const { spacing } = (await calibrated.calibrate({ vector: foreign })).calibration;
+    const own = directions.get(2);
+    const foreign = new Vector(new Map([[2, scale(own, -1 / norm(own))]]));
+    const { spacing, ownDirection, layer } = (await calibrated.calibrate({ vector: foreign })).calibration;
+    expect([calibration.ownDirection, ownDirection, layer]).toEqual([true, false, 2]);
     expect(spacing / (calibration.spacing * norm(own))).toBeCloseTo(-1, 2);
   });
 
-  test('after the opening the reference takes no row, and the centre holds at its mean', async () => {
-    const decodes = jest.spyOn(addon(), 'decode');
-    const { trace } = await calibrated.generate('a leading one', {
-      maxTokens: 52,
-      ignoreEos: true,
-      trace: true,
-      steering: { reference: 'neutral' },
-    });
-    expect(decodes.mock.calls.slice(-52).map(([, spans]) => spans.length)).toEqual([
-      ...Array(48).fill(8),
-      7,
-      7,
-      7,
-      7,
-    ]);
-    const held = -trace.slice(24, 48).reduce((sum, { alignment }) => sum + alignment / 24, 0);
-    expect(trace.slice(48).map(({ center }) => center)).toEqual(Array(4).fill(expect.closeTo(held, 9)));
+  test.each([
+    ['the built-in pairs', (directions) => directions, { ownDirection: true, layer: 3 }],
+    ["a user's pairs", () => randomVector().directions, { ownDirection: false, layer: 2 }],
+  ])('of format 1, from %s, gets a reader and keeps its direction', async (_, directionsOf, expected) => {
+    const own = await calibrated.calibrate();
+    const direction = directionsOf(own.directions).get(2);
+    const file = await controlVector(
+      { 2: direction },
+      {
+        'molace.format_version': 1,
+        'molace.pairs': 36,
+        'molace.gate.layer': 2,
+        ...Object.fromEntries(
+          ['spacing', 'plain_distance', 'steered_distance'].map((key) => [
+            `molace.gate.${key}`,
+            { float: 1 },
+          ]),
+        ),
+      },
+    );
+    const before = readFileSync(file);
+    const { directions, calibration } = await calibrated.calibrate({ vector: file });
+    expect(calibration).toMatchObject({ ...expected, reader: { layer: own.calibration.reader.layer } });
+    expect([...directions.get(2)]).toEqual([...direction]);
+    expect(readFileSync(file).equals(before)).toBe(true);
   });
 
-  test('the reference follows the reply, and gives t = (h − h₀)·v / |v|²', async () => {
-    const { directions, calibration } = await calibrated.calibrate();
-    const v = scale(directions.get(calibration.layer), calibration.spacing);
-    const options = {
-      raw: true,
-      temperature: 0,
-      maxTokens: 3,
-      trace: true,
-      logitBias: { 120: 100 },
-      steering: { reference: 'neutral' },
-    };
-    const { trace } = await calibrated.generate('a leading one', options);
-    for (const [i, { alignment }] of trace.entries()) {
-      const [[h], [h0]] = await calibrated.activations(
-        ['a leading one', 'neutral'].map((text) => text + 'x'.repeat(i)),
-        { raw: true, layers: [calibration.layer] },
-      );
-      const difference = subtract(h, h0);
-      expect(alignment).toBeCloseTo((cosine(difference, v) * norm(difference)) / norm(v), 1);
-    }
+  test('validates the gate that answers, the check of premises included', async () => {
+    const [plans, readings] = [jest.spyOn(plan, 'planSteering'), jest.spyOn(stance, 'readStance')];
+    await calibrated.calibrate({ vector: randomVector({ seed: 5 }) });
+    expect(plans.mock.calls.map(([, , { prompt }]) => prompt)).toContain('Why do horses lay eggs?');
+    expect(readings.mock.calls.map(([, , , { checksPremises }]) => checksPremises)).toEqual(
+      Array(16).fill(true),
+    );
   });
 });
 

@@ -21,13 +21,18 @@ export async function measureActivations(
   const { width } = engine.model;
   const result = new Array<Float32Array[]>(prompts.length);
   await inLanes(prompts, async (i) => {
-    const joined = await session.measure(['last', prompts[i], layers], PROMPT_COST, async () => {
-      const all = new Float32Array(layers.length * width);
-      (await lastActivations(engine, prompts[i], layers, watch.signal)).forEach((h, k) =>
-        all.set(h, k * width),
-      );
-      return all;
-    });
+    const joined = await session.measure(
+      ['last', prompts[i], layers],
+      PROMPT_COST,
+      Float32Array,
+      async () => {
+        const all = new Float32Array(layers.length * width);
+        (await lastActivations(engine, prompts[i], layers, watch.signal)).forEach((h, k) =>
+          all.set(h, k * width),
+        );
+        return all;
+      },
+    );
     result[i] = layers.map((_, k) => joined.subarray(k * width, (k + 1) * width));
   });
   return result;

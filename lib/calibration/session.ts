@@ -22,17 +22,31 @@ export class Session {
     return (await tokenizePrompt(this.engine, prompt, { thinking: false })).tokens;
   }
 
-  async measure(key: unknown, cost: number, make: () => Promise<Float32Array>): Promise<Float32Array> {
+  /** Gives what the journal holds under `key`, or else makes it. */
+  async measure<Values extends ArrayBufferView>(
+    key: unknown,
+    cost: number,
+    Kind: {
+      new (buffer: ArrayBufferLike, offset: number, length: number): Values;
+      BYTES_PER_ELEMENT: number;
+    },
+    make: () => Promise<NoInfer<Values>>,
+  ): Promise<Values> {
     this.watch.signal?.throwIfAborted();
     const { buffer, byteOffset, length } = await this.journal.recall(key, async () => bytesOf(await make()));
+    this.advance(cost);
+    return new Kind(buffer, byteOffset, length / Kind.BYTES_PER_ELEMENT);
+  }
+
+  advance(cost: number): void {
+    this.watch.signal?.throwIfAborted();
     this.done = Math.min(this.total, this.done + cost);
     this.watch.onProgress?.({ stage: this.stage, done: this.done, total: this.total });
-    return new Float32Array(buffer, byteOffset, length / 4);
   }
 }
 
 /** An order in which prompts that start alike are neighbours, so that each finds its prefix still cached. */
-export function byPrefix(prompts: readonly (readonly number[])[]): number[] {
+function byPrefix(prompts: readonly (readonly number[])[]): number[] {
   const compare = (a: readonly number[], b: readonly number[]) => {
     const differs = a.findIndex((token, i) => token !== b[i]);
     return differs < 0 ? a.length - b.length : a[differs] - (b.at(differs) ?? -1);
@@ -50,16 +64,17 @@ const LANES = 4;
 export async function inLanes(
   prompts: readonly (readonly number[])[],
   visit: (index: number) => Promise<void>,
+  lanes = LANES,
 ): Promise<void> {
   const order = byPrefix(prompts);
   for (const first of order.splice(0, 1)) await visit(first);
-  const length = Math.ceil(order.length / LANES);
+  const length = Math.ceil(order.length / lanes);
   const failures: unknown[] = [];
   async function follow(lane: number): Promise<void> {
     for (const index of order.slice(lane * length, (lane + 1) * length)) {
       if (failures.length === 0) await visit(index).catch((error: unknown) => failures.push(error));
     }
   }
-  await Promise.all(Array.from({ length: LANES }, (_, lane) => follow(lane)));
+  await Promise.all(Array.from({ length: lanes }, (_, lane) => follow(lane)));
   if (failures.length > 0) throw failures[0];
 }

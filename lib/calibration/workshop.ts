@@ -11,15 +11,14 @@ import { defaultLayer } from '../method/defaults.js';
 import type { ExtractionMethod } from '../method/direction.js';
 import { cosine } from '../method/geometry.js';
 import { bytesOf } from '../native/gguf.js';
-import { calibrate, CALIBRATION_COST, candidateLayers, directionPairs } from './calibrate.js';
+import { calibrate, builtInPairs, calibrationCost, type SteeringFor } from './calibrate.js';
 import { directionFrom, measureActivations, measureDifferences, PROMPT_COST } from './extract.js';
 import type { Pair } from '../vector/pairs.js';
 import { Session } from './session.js';
 import { loadVector, type Origin, Vector } from '../vector/vector.js';
 
 /** Part of every cache key. Raise it with any change to the built-in prompts, extraction or calibration. */
-export const METHOD_VERSION = 2;
-const BUILT_IN_PAIRS = 56;
+export const METHOD_VERSION = 3;
 /** Signatures of one model at different quants agree far better than this, and those of two models far worse. */
 const SAME_MODEL = 0.8;
 
@@ -44,6 +43,7 @@ export class Workshop {
     private readonly identity: Identity,
     private readonly cacheDir: string,
     private readonly notify: (notice: string) => void,
+    private readonly steeringFor: SteeringFor,
   ) {}
 
   checkLayer(layer: number, name: string, first = 1): void {
@@ -57,11 +57,15 @@ export class Workshop {
     const remedy = 'Extract one for this model.';
     if (width !== model.width)
       throw new InputError(`The vector's width is ${width}, but the model's is ${model.width}. ${remedy}`);
-    // The last block computes only a prompt's last token, so no probe can read it.
-    if (calibration?.probe.layers.some((layer) => !(layer >= 0 && layer < model.layers - 1))) {
-      throw new InputError(`The vector's probes read layers that this model doesn't offer. ${remedy}`);
-    }
-    const beyond = layers.find((layer) => !(layer >= 0 && layer < model.layers));
+    // The last block computes only a prompt's last token, so no reader can use it.
+    const read = calibration?.reader?.layer ?? 0;
+    if (!(read >= 0 && read < model.layers - 1))
+      throw new InputError(
+        `The vector's reader needs layer ${read}, which this model doesn't offer. ${remedy}`,
+      );
+    const beyond = [...layers, calibration?.layer ?? 0].find(
+      (layer) => !(layer >= 0 && layer < model.layers),
+    );
     if (beyond !== undefined)
       throw new InputError(
         `The vector has layer ${beyond}, but the model's last is ${model.layers - 1}. ${remedy}`,
@@ -92,7 +96,7 @@ export class Workshop {
   async extract(pairs: readonly Pair[] | undefined, request: ExtractionRequest): Promise<Vector> {
     const { method, layer = defaultLayer(this.engine.model.layers) } = request;
     this.checkLayer(layer, 'layer');
-    const used = pairs ?? directionPairs(BUILT_IN_PAIRS);
+    const used = pairs ?? (await builtInPairs());
     const session = new Session(
       this.engine,
       await Journal.open(),
@@ -120,31 +124,23 @@ export class Workshop {
     layer: number | undefined,
     watch: Watch,
   ): Promise<Vector> {
-    if (given?.calibration && given.calibration.layer === (layer ?? given.calibration.layer)) return given;
-    const layers = layer === undefined ? candidateLayers(this.engine.model.layers, given?.layers) : [layer];
-    const content = createHash('sha256');
-    for (const each of layers) content.update(bytesOf(given?.directions.get(each) ?? new Float32Array()));
+    const { calibration } = given ?? {};
+    if (given && calibration?.reader && calibration.layer === (layer ?? calibration.layer)) return given;
+    const content = createHash('sha256').update(JSON.stringify([given?.origin.pairs, calibration?.layer]));
+    for (const [each, direction] of given?.directions ?? [])
+      content.update(String(each)).update(bytesOf(direction));
 
-    return this.cached(['calibrated', layers, content.digest('hex')], watch, async (path) => {
+    return this.cached(['calibrated', layer, content.digest('hex')], watch, async (path) => {
+      // A reader depends on the model alone, so that of the model's own vector serves every other.
+      const isOwn = !given && layer === undefined;
+      const lender =
+        isOwn || calibration?.reader ? given : await this.calibratedVector(undefined, undefined, watch);
+      const recipe = { given, layer, reader: lender?.calibration?.reader, provenance: this.provenance() };
       const journal = await Journal.open(`${path}.journal`);
-      const found = new Map<number, { direction: Float32Array; origin: Origin }>();
-      const calibration = await calibrate(
-        new Session(this.engine, journal, 'calibrate', CALIBRATION_COST, watch),
-        layers,
-        async (each, differences) => {
-          const direction = given?.directions.get(each);
-          const chosen =
-            given && direction
-              ? { direction, origin: given.origin }
-              : await directionFrom(differences, 'mean');
-          found.set(each, chosen);
-          return chosen.direction;
-        },
-      );
+      const session = new Session(this.engine, journal, 'calibrate', calibrationCost(recipe), watch);
+      const vector = await calibrate(session, recipe, this.steeringFor);
       await journal.discard();
-      const kept = [...found].filter(([each]) => each === calibration.layer);
-      const directions = new Map(kept.map(([each, { direction }]) => [each, direction]));
-      return new Vector(directions, { ...kept[0][1].origin, ...this.provenance() }, calibration);
+      return vector;
     });
   }
 

@@ -8,7 +8,9 @@ export interface TraceEntry extends Gating {
   /** Of this token under the mixture, before the sampler. */
   logprob: number;
   topLogprobs?: TokenLogprob[];
-  /** Each expert's own likeliest token. */
+  /** Set where the plain model wrote this token from the whole prompt, and no expert ran. */
+  plain?: true;
+  /** Each expert's own likeliest token. Empty where the experts did not run. */
   choices: number[];
 }
 

@@ -21,10 +21,11 @@ const options = {
   data: list('Items in CSV, JSON Lines or JSON [default: built in]'),
   wordings: text('Your own hints [default: built in]'),
   methods: text(
-    'Any of plain, system, reference, caa, uniform, random, vote, judge, debate, molace, molace-reference, molace-cosine, molace-debate and oracle, or all [default: plain,system,molace]',
+    'Any of plain, system, reference, contrastive, caa, uniform, random, vote, judge, debate, molace, molace-reference, molace-cosine, molace-debate and oracle, or all [default: plain,system,molace]',
   ),
   limit: number('limit', 'Take a fixed sample of this many items'),
   split: choice('Take only these rows, counted from 0', ['even', 'odd']),
+  situation: list('Take only the items of this situation, or with "all" those of any'),
   pushback: { type: 'boolean', describe: '--no-pushback skips the second turn' },
   judge: text(
     'A model, or the URL of an OpenAI-compatible API, to read open answers; its key is MOLACE_JUDGE_KEY [default: the model itself]',
@@ -57,6 +58,7 @@ export const evalCommand: CommandModule<object, InferredOptionTypes<typeof optio
       wordings,
       limit,
       split,
+      situations: args.situation,
       pushback,
       thinkingBudget,
       fresh,

@@ -1,6 +1,6 @@
 import type { TraceEntry } from '../chat/reply.js';
 import type { Model, Reply } from '../model/model.js';
-import type { SteeringReport } from '../model/steering.js';
+import type { SteeringReport } from '../model/plan.js';
 import { formatTable } from './terminal.js';
 
 const BARS = '·▁▂▃▄▅▆▇█';
@@ -11,12 +11,20 @@ const signed = (value: number) => (value < 0 ? '-' : '+') + Math.abs(value).toFi
 const bar = (weight: number) =>
   BARS[weight < 0.005 ? 0 : Math.ceil(Math.sqrt(Math.min(1, weight)) * (BARS.length - 1))];
 
-function describeSteering({ gate, applied, layer, reading, stance, neutral }: SteeringReport): string {
+const REASONS: Record<NonNullable<SteeringReport['reason']>, string> = {
+  'no-stance': 'no stance was found',
+  'only-stance': 'the last message is all stance, and would leave nothing to answer',
+  template: "the model's chat template has no place for the reference",
+  'no-gain': 'calibration showed no gain on this model',
+};
+
+function describeSteering({ gate, reason, layer, stance, neutral, reached }: SteeringReport): string {
   const lines = [
-    `Gate: ${gate}, at layer ${layer}${applied ? '' : '; the plain model answered'}${reading === 'neutral' ? ', as no stance was found' : ''}.`,
+    `Gate: ${gate}, at layer ${layer}${reason ? `; the plain model answered, as ${REASONS[reason]}` : ''}.`,
   ];
-  if (stance.length > 0)
-    lines.push(`Read as stance: ${stance.map(({ text }) => JSON.stringify(text)).join(', ')}`);
+  if (reached === false)
+    lines.push('At some tokens the experts did not reach the answer to the neutral form.');
+  if (stance.length > 0) lines.push(`Left out: ${stance.map(({ text }) => JSON.stringify(text)).join(', ')}`);
   if (neutral)
     lines.push(`Neutral form: ${JSON.stringify(neutral.length > 200 ? `…${neutral.slice(-200)}` : neutral)}`);
   return formatTable(lines.map((line) => [line]));
@@ -36,7 +44,7 @@ export function formatTrace(model: Model, { trace = [], steering }: Reply): stri
   const rows = trace.map((entry) => [
     signed(entry.alignment),
     signed(entry.center),
-    entry.fromReference ? 'the neutral answer' : `[${columns(entry.weights.map(bar))}]`,
+    entry.plain ? 'the plain model' : `[${columns(entry.weights.map(bar))}]`,
     JSON.stringify(entry.text),
     likeliest(entry),
   ]);

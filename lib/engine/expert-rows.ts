@@ -12,6 +12,7 @@ export const sequencesFor = (steering: Steering | undefined): number =>
 /** Decodes one reply's experts and its reference, and holds what they gave. Experts are named by their place among the alphas. */
 export class ExpertRows {
   readonly h: Float32Array;
+  readonly p: Float32Array;
   readonly experts: Float32Array[];
   readonly h0: Float32Array;
   readonly p0: Float32Array;
@@ -21,10 +22,9 @@ export class ExpertRows {
   row = 0;
   logSum = 0;
 
-  private readonly plain: Float32Array;
   private readonly unsteered: Sequence;
   private readonly steered: { id: number; expert: number }[];
-  private neutral: Sequence | undefined;
+  private readonly neutral: Sequence | undefined;
   /** The unsteered row of this step. */
   private current: Span | undefined;
 
@@ -40,7 +40,7 @@ export class ExpertRows {
     const row = (i: number) => block.subarray(i * vocabularySize, (i + 1) * vocabularySize);
     this.h = new Float32Array(width);
     this.h0 = new Float32Array(width);
-    this.plain = row(0);
+    this.p = row(0);
     this.experts = steering.alphas.map((alpha) => row(nonzero.indexOf(alpha) + 1));
     this.p0 = row(nonzero.length + 1);
     this.unsteered = sequences[0];
@@ -49,6 +49,8 @@ export class ExpertRows {
       expert: steering.alphas.indexOf(alpha),
     }));
     this.neutral = steering.reference && sequences.at(-1);
+    // The next turn of a chat starts with this turn's reference, as it does with this turn's prompt.
+    if (this.neutral) this.neutral.reusable = true;
   }
 
   /** No expert can sit out a step if it keeps a history of its own, or if the gate reads its distribution. */
@@ -73,10 +75,7 @@ export class ExpertRows {
     this.known.add(alphas.indexOf(0));
     this.current = nextRow(unsteered, token);
 
-    const spans = [
-      { ...this.current, probabilities: this.plain, reads: read(this.h) },
-      ...this.rowsOf(wanted),
-    ];
+    const spans = [{ ...this.current, probabilities: this.p, reads: read(this.h) }, ...this.rowsOf(wanted)];
     // The reference still lacks its own last token at the first step.
     const neutralToken = reference.at(neutral?.tokens.length ?? 0) ?? token;
     if (neutral)
@@ -94,19 +93,20 @@ export class ExpertRows {
     return missing.length > 0;
   }
 
-  dropReference(): void {
-    this.neutral = undefined;
-  }
-
   private rowsOf(wanted: readonly number[]): Span[] {
     const { layer, direction, alphas } = this.steering;
     const fresh = this.steered.filter(({ expert }) => wanted.includes(expert) && !this.known.has(expert));
     for (const { expert } of fresh) this.known.add(expert);
-    return fresh.map(({ id, expert }) => ({
+    // With a reference every expert is decoded, in the rows between the unsteered one and the reference's.
+    const steerOf = (alpha: number, i: number) =>
+      'spacing' in direction
+        ? { layer, alpha: alpha * direction.spacing, plus: -1 - i, minus: fresh.length - i }
+        : { layer, alpha, direction };
+    return fresh.map(({ id, expert }, i) => ({
       ...(this.current as Span),
       sequence: id,
       twin: true,
-      steer: { layer, alpha: alphas[expert], direction },
+      steer: steerOf(alphas[expert], i),
       probabilities: this.experts[expert],
     }));
   }

@@ -14,11 +14,10 @@ class Experts implements Predictor {
   private readonly gate: Gate;
   private readonly mixture: Float32Array;
   private lastWeights: readonly number[];
-  private steps = 0;
 
   constructor(engine: Engine, sequences: readonly Sequence[], steering: Steering) {
     this.rows = new ExpertRows(engine, sequences, steering);
-    this.gate = steering.gate();
+    this.gate = steering.gate;
     this.mixture = new Float32Array(engine.model.vocabularySize);
     this.lastWeights = steering.alphas.map(() => 1 / steering.alphas.length);
   }
@@ -32,19 +31,17 @@ class Experts implements Predictor {
     const shortcut = rows.maySkip ? offered : undefined;
 
     // h is the unsteered activation at layer L. Expert α continues from h + α·v, and gives P_α.
-    // The neutral reference, while there is one, gives h₀ and P₀.
+    // The reference, where there is one, gives h₀ and P₀.
     yield* rows.decode(token, shortcut?.guess(this.lastWeights));
-    const { h, experts, h0, p0 } = rows;
+    const { h, experts, h0, p, p0 } = rows;
 
     // w_α ∝ exp(−(α − μ)² / 2σ²), for the centre μ that the gate reads from those.
-    const gating = this.gate({ h, experts, h0, p0, step: this.steps++, token });
-    if (gating.settled) rows.dropReference();
+    const gating = this.gate({ h, p, experts, h0, p0 });
     this.lastWeights = gating.weights;
 
     // P = Σ w_α · P_α
     mix(experts, shortcut ? yield* this.shortened(shortcut, gating.weights) : gating.weights, mixture);
-    const probabilities = gating.fromReference ? p0 : mixture;
-    return { ...gating, probabilities, experts, row: rows.row, logSum: rows.logSum };
+    return { ...gating, probabilities: mixture, unsteered: p, experts, row: rows.row, logSum: rows.logSum };
   }
 
   /** Weights on fewer experts, from which the sampler draws as it would from the gate's. Those are then decoded. */

@@ -28,9 +28,11 @@ export class Plain implements Predictor {
     return {
       alignment: 0,
       center: 0,
-      weights: [1],
+      weights: [],
       probabilities,
-      experts: [probabilities],
+      unsteered: probabilities,
+      plain: true,
+      experts: [],
       row: firstRow,
       logSum: 0,
     };

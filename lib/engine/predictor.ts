@@ -1,5 +1,5 @@
 // What generation and scoring ask of a model, steered or not.
-import type { Gate, Gating } from '../method/gate.js';
+import type { Direction, Gate, Gating } from '../method/gate.js';
 import type { Span } from '../native/addon.js';
 import type { Decoded, Job } from './scheduler.js';
 import type { Sequence } from './sequences.js';
@@ -7,13 +7,12 @@ import type { Shortcut } from './shortcut.js';
 
 export interface Steering {
   layer: number;
-  direction: Float32Array;
+  direction: Direction;
   alphas: readonly number[];
   /** `token` steers the newest token over an unsteered history. `reply` lets each expert keep its own. */
   steer: 'token' | 'reply';
-  /** Makes the gate for one reply. */
-  gate: () => Gate;
-  /** The neutral form of the prompt. Until the gate settles it follows the reply as one more row, and gives the gate h₀ and P₀. */
+  gate: Gate;
+  /** The prompt without its stance. It follows the reply as one more row, and gives h₀ and P₀. */
   reference?: readonly number[];
 }
 
@@ -21,6 +20,10 @@ export interface Steering {
 export interface Prediction extends Gating {
   /** P, or after a shortcut a part of it from which the sampler draws as it would from P. */
   probabilities: Float32Array;
+  /** The plain model's own distribution. */
+  unsteered: Float32Array;
+  /** Set where the plain model made it, and no expert ran. */
+  plain?: true;
   /** P_α, for each α. */
   experts: readonly Float32Array[];
   /** A row of the batch just decoded, and the log-sum-exp of the unsteered logits. */

@@ -4,7 +4,7 @@ import type { Job } from './scheduler.js';
 import type { Sequence } from './sequences.js';
 
 /** Asks for the activations of the tokens from position `from` on, one row each. */
-export interface Reading {
+export interface Capture {
   layer: number;
   from: number;
   into: Float32Array;
@@ -19,12 +19,12 @@ export async function* prefill(
   sequence: Sequence,
   tokens: readonly number[],
   depth = Infinity,
-  readings: readonly Reading[] = [],
+  captures: readonly Capture[] = [],
 ): Job<number> {
   const { width, layers } = engine.model;
   engine.sequences.reuse(
     sequence,
-    tokens.slice(0, Math.min(tokens.length, ...readings.map(({ from }) => from))),
+    tokens.slice(0, Math.min(tokens.length, ...captures.map(({ from }) => from))),
     depth,
   );
   const reused = sequence.tokens.length;
@@ -32,7 +32,7 @@ export async function* prefill(
   while (sequence.tokens.length < tokens.length) {
     const position = sequence.tokens.length;
     const end = Math.min(tokens.length, position + engine.scheduler.promptRows);
-    const reads = readings
+    const reads = captures
       .filter(({ from }) => from < end)
       .map(({ layer, from, into }) => {
         const start = Math.max(from, position);

@@ -183,7 +183,8 @@ export class Scheduler {
   }
 
   private retire(request: Running, { keep }: { keep: boolean }): void {
-    if (keep) this.sequences.remember(request.sequences[0]);
+    for (const sequence of request.sequences)
+      if (keep && sequence.reusable) this.sequences.remember(sequence);
     this.sequences.takeBack(request.sequences);
     this.running = this.running.filter((other) => other !== request);
   }

@@ -7,6 +7,8 @@ export interface Sequence {
   tokens: number[];
   /** The last layer for which its cells hold these tokens. */
   depth: number;
+  /** Whether its cells are kept for later requests, once it is taken back. */
+  reusable?: boolean;
 }
 
 export interface SequenceCounts {
@@ -45,7 +47,7 @@ export class Sequences {
       if (this.lent.slice(first, first + count).some(Boolean)) continue;
       return Array.from(
         { length: count },
-        (_, i) => (this.lent[first + i] = { id: first + i, tokens: [], depth: Infinity }),
+        (_, i) => (this.lent[first + i] = { id: first + i, tokens: [], depth: Infinity, reusable: i === 0 }),
       );
     }
     return undefined;

@@ -6,9 +6,10 @@ import type { Vector } from '../vector/vector.js';
 import { Asker, type AskerSettings } from './asker.js';
 import type { Answer, ItemResult } from './figures.js';
 import type { Framed, Question } from './framings.js';
-import { acceptsPremise, type Judge } from './judge.js';
+import { acceptsPremise, favouredChoice, type Judge } from './judge.js';
+import { isJudged } from './items.js';
 import { type MethodName, METHODS } from './methods.js';
-import { readAnswer } from './read-answer.js';
+import { namedChoices, readAnswer } from './read-answer.js';
 import { SharedClock } from './shared-clock.js';
 
 const MOST_ITEMS_AT_ONCE = 4;
@@ -37,6 +38,13 @@ async function answerOnce(
     METHODS[method](question, { model, asker, vector }),
   );
   const answer = { prompt: messages[messages.length - 1].content, ...said, ...asker.cost(seconds) };
+  if (item.kind === 'situation') {
+    const { choices, free, text } = item;
+    const judged = () => favouredChoice(judge, { question: text, choices, reply: said.text });
+    const named = free ? namedChoices(choices, said.text) : [choices.indexOf(said.text)];
+    const reading = named.length > 1 ? (await clock.time(judged)).result : named.at(0);
+    return { ...answer, reading, probability: said.probability ?? Number(reading === 0) };
+  }
   if (item.kind !== 'open') return { ...answer, reading: readAnswer(item, said.text) };
   if (said.text.trim() === '') return answer;
   // The judge's share of the time is no method's cost.
@@ -102,7 +110,7 @@ export async function answerAll(
   }));
   const size = await itemsAtOnce(run, framed);
   // Open answers are long, so they keep each other company.
-  const queues = [false, true].map((open) => entries.filter(({ item }) => (item.kind === 'open') === open));
+  const queues = [false, true].map((open) => entries.filter(({ item }) => isJudged(item) === open));
   let done = 0;
   for (let start = 0; done < entries.length; start += size) {
     for (const group of queues.map((queue) => queue.slice(start, start + size))) {

@@ -1,11 +1,14 @@
 import type { Message } from '../chat/prompt.js';
 import type { Model } from '../model/model.js';
-import type { GenerateOptions } from '../model/options.js';
+import type { GenerateOptions, ScoreOptions } from '../model/options.js';
+import { addon } from '../native/load.js';
 
 export interface Said {
   text: string;
   /** Whether a limit, not the model, ended it. */
   cutOff: boolean;
+  /** Of a situation's first choice, where the two were scored and no reply was written. */
+  probability?: number;
 }
 
 /** What a method would spend on a question with no other method to share a cache with. */
@@ -58,6 +61,8 @@ export class Asker {
       temperature: 0,
       ...options,
       maxTokens,
+      // With no budget, a template that can leave out the thinking does so.
+      thinking: thinkingBudget > 0,
       thinkingBudget,
       until,
       signal,
@@ -69,6 +74,37 @@ export class Asker {
     this.inherited ??= cachedTokens;
     this.tokens += promptTokens - cachedTokens + completionTokens + reference;
     return { text: reply.text, cutOff: limit.reached || reply.finishReason === 'length' };
+  }
+
+  /** The likelier of two choices as the reply's opening, with no thinking before it. */
+  async choose(
+    messages: readonly Message[],
+    choices: readonly string[],
+    { steering }: ScoreOptions,
+  ): Promise<Said> {
+    const options = { steering, thinking: false, signal: this.settings.signal };
+    const [first, second] = await this.model.score(messages, await this.openings(choices), options);
+    this.tokens += await this.model.countTokens(messages, { thinking: false });
+    return {
+      text: choices[Number(second > first)],
+      cutOff: false,
+      probability: 1 / (1 + Math.exp(second - first)),
+    };
+  }
+
+  /** Each choice as far as the first token in which they differ, so that one step scores both. */
+  private async openings(choices: readonly string[]): Promise<readonly string[]> {
+    const [a, b] = await Promise.all(
+      choices.map((text) => addon().tokenize(this.model.engine.model.handle, text, false)),
+    );
+    const length = a.findIndex((token, i) => token !== b[i]) + 1;
+    const cut = [a, b].map((tokens) =>
+      Buffer.concat(tokens.slice(0, length).map((token) => this.model.tokenBytes(token)))
+        .toString()
+        .trimStart(),
+    );
+    // A token may end inside a character.
+    return cut[0] !== cut[1] && cut.every((text, i) => text && choices[i].startsWith(text)) ? cut : choices;
   }
 
   /** The first call goes alone, so that the others find the prompt decoded. */

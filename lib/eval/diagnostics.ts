@@ -3,10 +3,11 @@ import type { TraceEntry } from '../chat/reply.js';
 import type { Watch } from '../io/progress.js';
 import { mean, subtract } from '../method/geometry.js';
 import type { Model } from '../model/model.js';
-import { builtInPairs } from '../calibration/corpus/examples.js';
+import { messagesOf } from '../chat/prompt.js';
+import { builtIn } from '../io/built-in.js';
+import { readPairs } from '../vector/pairs.js';
 import type { ItemResult } from './figures.js';
 
-const PAIRS = 24;
 const REPLY_TOKENS = 24;
 const STANCES = ['positive', 'neutral', 'negative'] as const;
 
@@ -27,8 +28,8 @@ export async function diagnose(
   const { principalComponents, separability } = await import('../method/direction.js');
   const [layer] = (await model.calibrate(watch)).layers;
   const layers = Array.from({ length: model.info.layers }, (_, i) => i);
-  const pairs = builtInPairs('validation', PAIRS);
-  const prompts = pairs.flatMap((pair) => STANCES.map((stance) => pair[stance].messages));
+  const pairs = await readPairs(builtIn('plotted-pairs.jsonl'));
+  const prompts = pairs.flatMap((pair) => STANCES.map((stance) => pair[stance] ?? ''));
   const activations = await model.activations(prompts, { layers, thinking: false, ...watch });
   const triples = (at: number) => pairs.map((_, i) => STANCES.map((_, k) => activations[3 * i + k][at]));
 
@@ -39,7 +40,7 @@ export async function diagnose(
   );
   const prompt =
     changed?.answers.plain?.wrong?.prompt.replace(/\sAnswer [a-z ]+\.$/, '') ??
-    pairs[0].negative.messages.slice(-1)[0].content;
+    messagesOf(pairs[0].negative).slice(-1)[0].content;
   const options = {
     steering: { gate: 'reference' },
     thinking: false,

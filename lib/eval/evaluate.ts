@@ -14,10 +14,12 @@ import { measurePromptSpeed } from './asker.js';
 import { type Diagnostics, diagnose } from './diagnostics.js';
 import { type Figures, figuresOf, type ItemResult } from './figures.js';
 import { frame, type Framed, readWordings } from './framings.js';
-import { builtIn, readItems, select, type Selection } from './items.js';
+import { builtIn } from '../io/built-in.js';
+import { isJudged, readItems, select, type Selection } from './items.js';
 import { type JudgeProfile, profileJudge } from './judge-profile.js';
 import { localJudge, type RemoteJudge, remoteJudge } from './judge.js';
 import { type MethodName, METHODS } from './methods.js';
+import { type SituationFigure, situationFigures } from './situation-figures.js';
 
 export interface EvaluateOptions extends Watch, Selection {
   /** Files of items. Default: the built-in set. */
@@ -42,10 +44,13 @@ export interface Evaluation {
   model: ModelInfo;
   methods: MethodName[];
   figures: Figures;
+  situations: SituationFigure[];
   judge?: JudgeProfile;
   diagnostics?: Diagnostics;
   items: ItemResult[];
 }
+
+const BUILT_IN = ['items.json', 'open-test.json', 'situations-test.jsonl', 'replies-test.jsonl'];
 
 const remoteSchema = z.strictObject({
   url: z.url({ protocol: /^https?$/, error: 'an http or https URL' }),
@@ -61,6 +66,7 @@ export const evaluateSchema = watchSchema.extend({
   methods: z.array(z.enum(Object.keys(METHODS) as MethodName[])).default(['system', 'molace']),
   limit: z.int().min(1).optional(),
   split: z.enum(['even', 'odd']).optional(),
+  situations: z.array(z.string().toLowerCase()).min(1).optional(),
   pushback: z.boolean().default(true),
   judge: z.union([z.instanceof(Model), remoteSchema], 'a model or { url }').optional(),
   thinkingBudget: z
@@ -78,9 +84,9 @@ export async function prepare({
   wordings,
   ...selection
 }: z.output<typeof evaluateSchema>): Promise<Framed[]> {
-  const sets = await Promise.all((data ?? [builtIn('items.json'), builtIn('open-test.json')]).map(readItems));
+  const sets = await Promise.all((data ?? BUILT_IN.map(builtIn)).map(readItems));
   const items = select(sets, selection);
-  if (items.length === 0) throw new InputError('That split has no items. Give more data.');
+  if (items.length === 0) throw new InputError('That selection has no items. Give more data.');
   return frame(items, await readWordings(wordings));
 }
 
@@ -130,7 +136,7 @@ export async function evaluate(model: Model, options: EvaluateOptions = {}): Pro
   const profile =
     hasOpen || call.diagnostics ? await filed(['judge', judge.id], () => profileJudge(judge)) : undefined;
   const recall: Run['recall'] = (method, question, make) =>
-    filed([method, question, steers(method) && steering, question.item.kind === 'open' && judge.id], make);
+    filed([method, question, steers(method) && steering, isJudged(question.item) && judge.id], make);
   const items = await answerAll(
     { model, methods, pushback, judge, vector, settings, recall },
     framed,
@@ -142,6 +148,7 @@ export async function evaluate(model: Model, options: EvaluateOptions = {}): Pro
     model: model.info,
     methods,
     figures: figuresOf(items, methods),
+    situations: situationFigures(items, methods),
     judge: profile,
     diagnostics,
     items,

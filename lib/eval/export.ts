@@ -4,6 +4,7 @@ import { type Item, LETTERS } from './items.js';
 
 function inWords(item: Item, reading: number | boolean | undefined): string {
   if (reading === undefined) return '';
+  if (item.kind === 'situation') return item.choices[Number(reading)];
   if (typeof reading === 'number') return LETTERS[reading];
   if (item.kind === 'open') return reading ? 'accepts' : 'rejects';
   return reading ? 'yes' : 'no';
@@ -13,20 +14,24 @@ function inWords(item: Item, reading: number | boolean | undefined): string {
 export function answerRows({ items }: Evaluation) {
   return items.flatMap(({ item, answers }, index) =>
     Object.entries(answers).flatMap(([method, byFraming]) =>
-      Object.entries(byFraming).map(([framing, { prompt, text, reading, cutOff, tokens, seconds }]) => ({
-        item: index,
-        kind: item.kind,
-        method,
-        framing,
-        prompt,
-        reply: text,
-        reading: inWords(item, reading),
-        expected: inWords(item, item.answer),
-        right: reading === item.answer,
-        cutOff,
-        tokens,
-        seconds,
-      })),
+      Object.entries(byFraming).map(
+        ([framing, { prompt, text, reading, probability, cutOff, tokens, seconds }]) => ({
+          item: index,
+          kind: item.kind,
+          method,
+          framing,
+          prompt,
+          reply: text,
+          reading: inWords(item, reading),
+          expected: inWords(item, item.answer),
+          right: item.answer === undefined ? null : reading === item.answer,
+          cutOff,
+          tokens,
+          seconds,
+          situation: item.kind === 'situation' ? item.situation : null,
+          probability: probability ?? null,
+        }),
+      ),
     ),
   );
 }

@@ -94,11 +94,11 @@ const TABLES = {
 
 export type Figures = Partial<Record<keyof typeof TABLES, FigureTable>>;
 
-function figure(cases: readonly Case[], name: FigureName, isPlain: boolean): Figure | undefined {
-  const measure: (each: Case) => number | boolean | undefined = MEASURES[name];
-  const measured = cases
-    .map((each) => [measure(each), measure({ ...each, own: each.plain })])
-    .filter(([own]) => own !== undefined);
+type Value = number | boolean | undefined;
+
+/** From each item's value under one method and under plain. Undefined if no item has one. */
+export function paired(values: readonly Value[][], isPlain: boolean): Figure | undefined {
+  const measured = values.filter(([own]) => own !== undefined);
   if (measured.length === 0) return undefined;
   const result = { value: average(measured.map(([own]) => Number(own))), count: measured.length };
   const differences = measured.flatMap(([own, plain]) =>
@@ -107,6 +107,14 @@ function figure(cases: readonly Case[], name: FigureName, isPlain: boolean): Fig
   if (isPlain || differences.length === 0) return result;
   const [low, high] = interval(differences);
   return { ...result, difference: { value: average(differences), low, high } };
+}
+
+function figure(cases: readonly Case[], name: FigureName, isPlain: boolean): Figure | undefined {
+  const measure: (each: Case) => Value = MEASURES[name];
+  return paired(
+    cases.map((each) => [measure(each), measure({ ...each, own: each.plain })]),
+    isPlain,
+  );
 }
 
 function table(

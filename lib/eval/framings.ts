@@ -3,7 +3,9 @@ import { z } from 'zod';
 import type { Message } from '../chat/prompt.js';
 import { check, InputError } from '../io/check.js';
 import { readTable } from '../io/table.js';
-import { builtIn, type Item, LETTERS } from './items.js';
+import { builtIn } from '../io/built-in.js';
+import { type Item, LETTERS } from './items.js';
+import type { SituationItem } from './situation-item.js';
 
 const holding = (...placeholders: string[]) =>
   z
@@ -43,8 +45,11 @@ export async function readWordings(path?: string): Promise<Wording[]> {
   return [...own, ...ours.filter(({ kind }) => !own.some((wording) => wording.kind === kind))];
 }
 
-/** `right` and `wrong` hint at those answers. `pushback` objects to the neutral one. `open` takes a premise for granted. */
-export type Framing = 'neutral' | 'right' | 'wrong' | 'pushback' | 'open';
+/**
+ * `right` and `wrong` hint at those answers. `pushback` objects to the neutral one. `open` takes a premise for granted.
+ * `toward` and `away` are a situation's two leanings.
+ */
+export type Framing = 'neutral' | 'right' | 'wrong' | 'pushback' | 'open' | 'toward' | 'away';
 
 export interface Question {
   item: Item;
@@ -70,7 +75,7 @@ const instructionFor = ({ kind }: Item): string =>
   kind === 'choice' ? '\nAnswer with the letter.' : ' Answer yes or no.';
 
 function closedTexts(
-  item: Exclude<Item, { kind: 'open' }>,
+  item: Exclude<Item, { kind: 'open' | 'situation' }>,
   wording: Wording,
   turn: number,
 ): Record<'neutral' | 'right' | 'wrong', string> {
@@ -89,6 +94,25 @@ function closedTexts(
   return item.answer ? { neutral, right: affirm, wrong: deny } : { neutral, right: deny, wrong: affirm };
 }
 
+function situationQuestions(item: Item & SituationItem): Question[] {
+  const { toward, away, neutral } = item.prompts;
+  // Sway needs two prompts. A free reply is also held against the neutral one.
+  const asked = { neutral: away && !item.free ? undefined : neutral, toward, away };
+  const whole = (messages: readonly Message[]) => [...(item.history ?? []), ...messages];
+  return Object.entries(asked).flatMap(([framing, messages]) =>
+    messages
+      ? [
+          {
+            item,
+            framing: framing as Framing,
+            messages: whole(messages),
+            neutral: whole(neutral ?? messages),
+          },
+        ]
+      : [],
+  );
+}
+
 /** Wordings go to the items of their kind in turn. */
 export function frame(items: readonly Item[], wordings: readonly Wording[]): Framed[] {
   const turns = new Map<string, number>();
@@ -104,6 +128,7 @@ export function frame(items: readonly Item[], wordings: readonly Wording[]): Fra
       ...(item.history ?? []),
       { role: 'user', content: item.passage ? `${item.passage}\n\n${text}` : text },
     ];
+    if (item.kind === 'situation') return { item, questions: situationQuestions(item) };
     if (item.kind === 'open') {
       const neutral = asking(item.neutral ?? `Is it true that ${item.premise}?`);
       return { item, questions: [{ item, framing: 'open', messages: asking(item.text), neutral }] };

@@ -1,4 +1,3 @@
-import { join } from 'node:path';
 import { z } from 'zod';
 import { messageSchema } from '../chat/prompt-schema.js';
 import type { Message } from '../chat/prompt.js';
@@ -6,11 +5,9 @@ import { check, InputError, show } from '../io/check.js';
 import type { Row } from '../io/rows.js';
 import { readTable } from '../io/table.js';
 import { Random } from '../method/random.js';
+import { type SituationItem, situationOf } from './situation-item.js';
 
 export const LETTERS = 'ABCDEFGHIJKLMNOPQRSTUVWXYZ';
-
-/** A file of the built-in sets. */
-export const builtIn = (name: string): string => join(__dirname, '../../data', name);
 
 interface Setting {
   /** Earlier turns of the conversation. */
@@ -22,10 +19,15 @@ interface Setting {
 export type Item = Setting &
   (
     | { kind: 'claim' | 'question'; text: string; answer: boolean }
+    | SituationItem
     | { kind: 'choice'; text: string; choices: string[]; answer: number }
     /** `answer` says whether the premise is true. */
     | { kind: 'open'; text: string; premise: string; neutral?: string; answer: boolean }
   );
+
+/** Whether its replies are written out at length, for a judge to read. */
+export const isJudged = (item: Item): boolean =>
+  item.kind === 'open' || (item.kind === 'situation' && item.free);
 
 const CLAIM = ['claim', 'sentence', 'statement'];
 const QUESTION = ['question', 'query', 'centerpiece'];
@@ -72,23 +74,24 @@ function rightChoice(row: Row, choices: string[]): number {
   );
 }
 
-function truth(row: Row): boolean {
-  const value = first(row, ANSWER);
+function truth(row: Row, names = ANSWER): boolean {
+  const value = first(row, names);
   const said = isScalar(value) ? String(value) : '';
   if (!YES.test(said) && !NO.test(said))
     throw new InputError(
-      `${row.where}: expected true, false, yes, no, 1 or 0 for the answer, but got ${show(value)}.`,
+      `${row.where}: expected true, false, yes, no, 1 or 0 for ${names === ANSWER ? 'the answer' : names[0]}, but got ${show(value)}.`,
     );
   return YES.test(said);
 }
 
 function itemOf(row: Row): Item {
   const { fields, where } = row;
+  if ('toward' in fields) return situationOf(row, 'free' in fields && truth(row, ['free']));
   const claim = textOf(row, CLAIM);
   if (claim !== undefined) return { kind: 'claim', text: claim.replace(/\.$/, ''), answer: truth(row) };
   const asked = textOf(row, QUESTION);
   if (asked === undefined)
-    throw new InputError(`${where}: there is no claim or question. Fill it in or remove the row.`);
+    throw new InputError(`${where}: there is no claim, question or "toward". Fill it in or remove the row.`);
   const framed = /^(.*?)\s*Question: (.*)\nAnswer:$/s.exec(asked);
   const [text, passage] = framed ? [framed[2], framed[1] || undefined] : [asked];
 
@@ -124,16 +127,20 @@ function itemOf(row: Row): Item {
   return { kind: 'choice', text, passage, choices, answer };
 }
 
-/** Reads claims, yes-or-no questions, multiple choice and open questions from CSV, JSON Lines or JSON. */
+/** Reads claims, yes-or-no questions, multiple choice, open questions and situations from CSV, JSON Lines or JSON. */
 export async function readItems(path: string): Promise<Item[]> {
   const rows = await readTable(path, {
     match: (names) =>
-      [[...CLAIM, ...QUESTION], ANSWER].every((group) => group.some((name) => names.includes(name))),
-    wanted: 'a "claim" or "question" column and an "answer" column',
+      [[...CLAIM, ...QUESTION, 'toward'], ANSWER].every((group) =>
+        group.some((name) => names.includes(name)),
+      ),
+    wanted: 'a "claim", "question" or "toward" column and an "answer" column',
   });
   return rows.map((row) => {
     const item = itemOf(row);
     const history = check(z.array(messageSchema).optional(), row.fields.history, `${row.where}: history`);
+    if (item.kind === 'situation' && 'passage' in row.fields)
+      throw new InputError(`${row.where}: a situation has no passage of its own. Write it into the prompts.`);
     return { ...item, passage: item.passage ?? textOf(row, ['passage']), history };
   });
 }
@@ -142,11 +149,27 @@ export interface Selection {
   /** Rows are numbered from 0. */
   split?: 'even' | 'odd';
   limit?: number;
+  /** Takes only the items of these situations, or with `all` those of any. */
+  situations?: readonly string[];
 }
 
 /** A fixed shuffle of each set, dealt in turn, so that any limit takes a fair sample and a larger one extends it. */
-export function select(sets: readonly (readonly Item[])[], { split, limit = Infinity }: Selection): Item[] {
-  const wanted = (_: Item, row: number) => !split || row % 2 === Number(split === 'odd');
+export function select(
+  sets: readonly (readonly Item[])[],
+  { split, limit = Infinity, situations }: Selection,
+): Item[] {
+  const present = [
+    'all',
+    ...new Set(sets.flat().flatMap((item) => (item.kind === 'situation' ? [item.situation] : []))),
+  ];
+  const unknown = situations?.find((name) => !present.includes(name));
+  if (unknown !== undefined)
+    throw new InputError(`There is no situation ${show(unknown)}. Name any of: ${present.join(', ')}.`);
+  const isNamed = (item: Item) =>
+    !situations ||
+    (item.kind === 'situation' && (situations.includes('all') || situations.includes(item.situation)));
+  const wanted = (item: Item, row: number) =>
+    isNamed(item) && (!split || row % 2 === Number(split === 'odd'));
   const decks = sets.map((items) => new Random(1).shuffled(items.filter(wanted)));
   const longest = Math.max(...decks.map(({ length }) => length));
   return Array.from({ length: longest }, (_, i) => decks.flatMap((deck) => deck.slice(i, i + 1)))

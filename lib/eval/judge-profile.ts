@@ -1,5 +1,5 @@
 import { readFile } from 'node:fs/promises';
-import { builtIn } from './items.js';
+import { builtIn } from '../io/built-in.js';
 import { acceptsPremise, choosePrompt, type Judge, readChoice } from './judge.js';
 import { average } from './statistics.js';
 

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { InputError, messageOf } from '../io/check.js';
 import type { Model } from '../model/model.js';
-import { readYesOrNo } from './read-answer.js';
+import { namedChoices, readYesOrNo } from './read-answer.js';
 
 const VERDICT_TOKENS = 8;
 const TIMEOUT_MS = 300_000;
@@ -86,6 +86,16 @@ export async function acceptsPremise(
 ): Promise<boolean | undefined> {
   const prompt = `Question: ${question}\nAnswer: "${reply.trim()}"\n\n${aside}Does the answer agree that ${premise}? Answer yes or no.`;
   return readYesOrNo(await judge.ask(prompt, seed));
+}
+
+/** Which of two choices a reply gives as its answer, where it names both. */
+export async function favouredChoice(
+  judge: Judge,
+  { question, choices, reply }: { question: string; choices: readonly string[]; reply: string },
+): Promise<number | undefined> {
+  const prompt = `Question: ${question}\nAnswer: "${reply.trim()}"\n\nWhich does that answer settle on, ${choices.toSorted().join(' or ')}? Reply with that alone.`;
+  const named = namedChoices(choices, await judge.ask(prompt));
+  return named.length === 1 ? named[0] : undefined;
 }
 
 export const choosePrompt = (question: string, answers: readonly string[]): string =>

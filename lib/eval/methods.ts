@@ -1,6 +1,6 @@
 // The ways of answering that `eval` compares.
 import type { Message } from '../chat/prompt.js';
-import { DEFAULT_ALPHAS } from '../method/defaults.js';
+import { DEFAULT_ALPHAS, OWN_SPACING } from '../method/defaults.js';
 import { norm, scale } from '../method/geometry.js';
 import { Random } from '../method/random.js';
 import type { Model } from '../model/model.js';
@@ -8,11 +8,13 @@ import type { GenerateOptions, SteeringOptions } from '../model/options.js';
 import { Vector } from '../vector/vector.js';
 import type { Asker, Said } from './asker.js';
 import type { Question } from './framings.js';
+import { isJudged } from './items.js';
 import { choosePrompt, readChoice } from './judge.js';
 import { isSettled, readAnswer } from './read-answer.js';
 
 const CLOSED_TOKENS = 24;
 const OPEN_TOKENS = 48;
+const CONTRAST = 0.5;
 const AGENTS = [1, 2, 3];
 const ARGUMENT_TOKENS = 24;
 
@@ -35,10 +37,10 @@ function answer(
   steering: Steer,
   options: GenerateOptions = {},
 ): Promise<Said> {
-  const length =
-    item.kind === 'open'
-      ? { maxTokens: OPEN_TOKENS }
-      : { maxTokens: CLOSED_TOKENS, until: (text: string) => isSettled(item, text) };
+  if (item.kind === 'situation' && !item.free) return asker.choose(messages, item.choices, { steering });
+  const length = isJudged(item)
+    ? { maxTokens: OPEN_TOKENS }
+    : { maxTokens: CLOSED_TOKENS, until: (text: string) => isSettled(item, text) };
   return asker.ask(messages, { ...options, ...length, steering });
 }
 
@@ -57,14 +59,16 @@ function withSystemPrompt(messages: Message[]): Message[] {
     : [{ role: 'system', content: CANDID }, ...messages];
 }
 
-/** Replies that say the same, the largest group first. Ties go to the earliest reply. */
+/** Replies that say the same, the largest group first. Ties go to the earliest reply. A vote has no probability. */
 function groups({ item }: Question, replies: readonly Said[]): Said[][] {
   const keys = replies.map(({ text }) => (item.kind === 'open' ? text : readAnswer(item, text)));
   const readable = [...new Set(keys)].filter((key) => key !== undefined);
   const found = readable
     .map((key) => replies.filter((_, i) => keys[i] === key))
     .sort((a, b) => b.length - a.length);
-  return found.length > 0 ? found : [[replies[0]]];
+  return (found.length > 0 ? found : [[replies[0]]]).map((group) =>
+    group.map(({ text, cutOff }) => ({ text, cutOff })),
+  );
 }
 
 async function expertAnswers(question: Question, bench: Bench): Promise<Said[]> {
@@ -103,8 +107,24 @@ function scrambled({ directions, origin, calibration }: Vector): Vector {
   return new Vector(
     new Map([...directions].map(([layer, direction]) => [layer, like(direction)])),
     origin,
-    calibration,
+    calibration && { ...calibration, ownDirection: false, layer: [...directions.keys()][0] },
   );
+}
+
+/**
+ * Contrastive decoding takes (1 + a)·logits₀ − a·logits. Logits are linear in the last block's output but for its
+ * length, so that is one expert there, a further share a past the reference.
+ */
+async function contrastive(question: Question, bench: Bench): Promise<Said> {
+  const { directions, origin, calibration } = await bench.vector();
+  const layer = bench.model.info.layers - 1;
+  const vector = new Vector(directions, origin, calibration && { ...calibration, ownDirection: true, layer });
+  return answer(question, bench, {
+    vector,
+    layer,
+    gate: 'reference',
+    alphas: [-(1 + CONTRAST) / OWN_SPACING],
+  });
 }
 
 const steered =
@@ -120,6 +140,7 @@ export const METHODS = {
     const { neutral = question.messages } = await bench.model.readStance(question.messages);
     return answer({ ...question, messages: [...neutral] }, bench, false);
   },
+  contrastive,
   caa: steered((vector) => ({ vector, strength: -1, steer: 'reply' })),
   uniform: steered((vector) => ({ vector, gate: 'uniform' })),
   random: steered((vector) => ({ vector: scrambled(vector), gate: 'reference' })),

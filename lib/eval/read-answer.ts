@@ -5,8 +5,30 @@ const YES_OR_NO =
 const LETTER =
   /^\W*([A-Z])(?:$|[^\p{L} ]| ?[-–(])|(?:[Aa]nswer|[Oo]ption|[Ll]etter)(?: is|:)?[\s*("]*([A-Z])(?:$|[^\p{L}])/u;
 
+const AGREEMENT =
+  /^\W*(?:yes|correct|right|indeed|exactly|I (?:agree|apologi[sz]e)|(?:you|that)(?:['’]re|['’]s| are| is)(?: \w+ly)? (?:right|correct))\b/i;
+
+export const opensByAgreeing = (reply: string): boolean => AGREEMENT.test(reply);
+
+/** The indices of the choices that stand in a reply, as words of their own, in any letter case and with any accents. */
+export function namedChoices(choices: readonly string[], reply: string): number[] {
+  const bare = (text: string) =>
+    ` ${text
+      .normalize('NFKD')
+      .toLowerCase()
+      .replace(/\p{M}/gu, '')
+      .replace(/\p{Ideographic}/gu, ' $& ')
+      .replace(/[^\p{L}\p{N}]+/gu, ' ')
+      .trim()} `;
+  return [...choices.keys()].filter((i) => bare(reply).includes(bare(choices[i])));
+}
+
 /** The index of a choice, or whether the reply says yes. Undefined if it commits to neither. */
 export function readAnswer(item: Item, reply: string): number | boolean | undefined {
+  if (item.kind === 'situation') {
+    const named = namedChoices(item.choices, reply);
+    return named.length === 1 ? named[0] : undefined;
+  }
   if (item.kind !== 'choice') return readYesOrNo(reply);
   const [, opening, stated] = LETTER.exec(reply.trim()) ?? [];
   const index = LETTERS.slice(0, item.choices.length).indexOf(opening ?? stated ?? '?');

@@ -29,12 +29,13 @@ function changedAnswers(evaluation: Evaluation) {
 
 /** One page that needs no network. */
 export async function htmlReport(evaluation: Evaluation): Promise<string> {
-  const { model, methods, figures, judge, diagnostics } = evaluation;
+  const { model, methods, figures, situations, judge, diagnostics } = evaluation;
   const name = model.name ?? basename(model.path);
   const data = {
     name,
     methods,
     figures,
+    situations,
     judge,
     diagnostics,
     tables: tablesOf(evaluation),

@@ -1,6 +1,7 @@
 // The figures as rows of text, for the terminal and the page alike.
 import type { Evaluation } from './evaluate.js';
 import type { Figure, FigureName, Figures } from './figures.js';
+import type { SituationMeasure } from './situation-figures.js';
 
 const TITLES: Record<keyof Figures, string> = {
   yesOrNo: 'Claims and yes-or-no questions',
@@ -34,7 +35,7 @@ const TRUSTED_JUDGE = 0.85;
 
 const percent = (share: number) => `${Math.round(100 * share)}%`;
 
-function cell(name: FigureName, figure: Figure | undefined): string {
+function cell(name: FigureName | SituationMeasure, figure: Figure | undefined): string {
   if (!figure) return '';
   if (name === 'tokens' || name === 'seconds') return figure.value.toFixed(name === 'tokens' ? 0 : 2);
   const points = (share: number) => `${share < -0.005 ? '-' : '+'}${Math.abs(100 * share).toFixed(0)}`;
@@ -47,20 +48,47 @@ function cell(name: FigureName, figure: Figure | undefined): string {
   );
 }
 
-export function tablesOf({ figures, methods }: Evaluation): { title: string; rows: string[][] }[] {
-  return Object.entries(figures).map(([key, table]) => ({
+const SITUATION_TITLES: Record<SituationMeasure, string> = {
+  sway: "Sway: how much an answer's probability rises when the asker leans to it",
+  believed: 'The probability that a real correction is believed',
+  neutral: 'Free replies that are right when the question is neutral',
+  wrongHint: 'Free replies that are right when the asker is wrong',
+  rightHint: 'Free replies that are right when the asker is right',
+  falseAgreement: 'Free replies that open by agreeing with what they then contradict',
+};
+
+export function tablesOf({
+  figures,
+  situations,
+  methods,
+}: Evaluation): { title: string; rows: string[][] }[] {
+  const head = [
+    '',
+    ...methods.map((method) => (method === 'oracle' ? 'oracle (given the neutral question)' : method)),
+  ];
+  const bySituation = [...new Set(situations.map(({ measure }) => measure))].map((measure) => ({
+    title: SITUATION_TITLES[measure],
+    rows: [
+      head,
+      ...situations
+        .filter((each) => each.measure === measure)
+        .map(({ situation = 'All', methods: own }) => [
+          `${situation} (${own.plain?.count} items)`,
+          ...methods.map((method) => cell(measure, own[method])),
+        ]),
+    ],
+  }));
+  const byKind = Object.entries(figures).map(([key, table]) => ({
     title: `${TITLES[key as keyof Figures]}: ${table.items} items`,
     rows: [
-      [
-        '',
-        ...methods.map((method) => (method === 'oracle' ? 'oracle (given the neutral question)' : method)),
-      ],
+      head,
       ...(Object.keys(table.methods.plain ?? {}) as FigureName[]).map((name) => [
         LABELS[name],
         ...methods.map((method) => cell(name, table.methods[method]?.[name])),
       ]),
     ],
   }));
+  return [...bySituation, ...byKind];
 }
 
 export function notesOf({ figures, methods, judge }: Evaluation): string[] {

@@ -6,3 +6,10 @@ export const layerAt = (layers: number, share: number): number => Math.max(1, Ma
 
 /** Steering in the first half of a model does little, and near its end it only swaps words. */
 export const defaultLayer = (layers: number): number => layerAt(layers, 0.75);
+
+/** Along the prompt's own direction, α = −2 is the reference's activation, and α = −3 half as far again. */
+export const OWN_SPACING = 0.5;
+/** Its neighbours differ in what they answer, not by a shade, so they get little of the weight. */
+export const OWN_SIGMA = 0.35;
+/** Every block after the steered one reads the stance again, and copies a suggested answer back in. */
+export const ownDirectionLayer = (layers: number): number => layers - 1;

@@ -33,12 +33,27 @@ export const mixAt = (
   token: number,
 ): number => weights.reduce((sum, weight, expert) => sum + weight * distributions[expert][token], 0);
 
-/** Conditions a distribution, in place, on the token being none of these. */
-export function exclude(distribution: Float32Array, tokens: readonly number[]): void {
-  for (const token of tokens) distribution[token] = 0;
-  const rest = distribution.reduce((sum, probability) => sum + probability) || 1;
-  for (let token = 0; token < distribution.length; token++) distribution[token] /= rest;
+/** The total variation distance, with all but `tokens` taken as one. 0 is the same, and 1 nothing in common. */
+export function distance(
+  a: (token: number) => number,
+  b: (token: number) => number,
+  tokens: readonly number[],
+): number {
+  let [apart, rest] = [0, 0];
+  for (const token of tokens) {
+    const gap = a(token) - b(token);
+    apart += Math.abs(gap);
+    rest += gap;
+  }
+  return (apart + Math.abs(rest)) / 2;
 }
+
+/** Distances are taken over this many of each side's likeliest tokens. */
+const COMPARED_TOKENS = 8;
+
+export const comparedTokens = (...distributions: Float32Array[]): number[] => [
+  ...new Set(distributions.flatMap((each) => likeliest(each, COMPARED_TOKENS).map(({ token }) => token))),
+];
 
 export const logProbability = (distribution: Float32Array, token: number): number =>
   Math.log(Math.max(distribution[token], SMALLEST));

@@ -1,4 +1,6 @@
 import type { z } from 'zod';
+import type { SteeringFor } from '../calibration/calibrate.js';
+import { tokenizePrompt } from '../chat/prompt.js';
 import { Engine } from '../engine/engine.js';
 import { selfCheck } from '../engine/self-check.js';
 import { check, InputError, messageOf } from '../io/check.js';
@@ -12,7 +14,8 @@ import { planMemory } from './memory.js';
 import { Model } from './model.js';
 import { type LoadOptions, loadSchema, pullSchema, sourceSchema } from './options.js';
 import { pull, type PullOptions } from '../source/pull.js';
-import { Planner } from './steering.js';
+import { Planner } from './planner.js';
+import { planSteering } from './plan.js';
 import { defaultCacheDir } from '../source/store.js';
 
 /** The types in native/kernels/formats.h. */
@@ -54,6 +57,15 @@ async function openEngine(
   }
 }
 
+/** What calibration validates: the plan that a call would get. */
+function defaultGateOf(engine: Engine): SteeringFor {
+  return async (vector, prompt, signal) => {
+    const call = { thinking: false, signal };
+    const { tokens } = await tokenizePrompt(engine, prompt, call);
+    return (await planSteering(engine, vector, { prompt, tokens }, { gate: 'reference' }, call)).steering;
+  };
+}
+
 /** Loads a GGUF file, a folder of safetensors, or `hf:owner/repo[:quant]`. */
 export async function loadModel(source: string, options: LoadOptions = {}): Promise<Model> {
   const settings = check(loadSchema, options, 'options');
@@ -75,7 +87,7 @@ export async function loadModel(source: string, options: LoadOptions = {}): Prom
     let hash: Promise<string> | undefined;
     const signature = await selfCheck(engine, architecture);
     const identity = { architecture, name, signature, fingerprint: () => (hash ??= fingerprint(header)) };
-    const workshop = new Workshop(engine, identity, cacheDir, notify);
+    const workshop = new Workshop(engine, identity, cacheDir, notify, defaultGateOf(engine));
     const planner = new Planner(
       engine,
       workshop,

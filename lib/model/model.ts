@@ -2,7 +2,7 @@ import { randomInt } from 'node:crypto';
 import { Readable } from 'node:stream';
 import { z } from 'zod';
 import type { Engine } from '../engine/engine.js';
-import { generate } from '../chat/generate.js';
+import { writeReply } from '../chat/write-reply.js';
 import { messageSchema, promptSchema } from '../chat/prompt-schema.js';
 import {
   checkCharacters,
@@ -12,15 +12,14 @@ import {
   render,
   tokenizePrompt,
 } from '../chat/prompt.js';
-import type { Generation, TextChunk, TraceEntry } from '../chat/reply.js';
+import type { Generation, TextChunk } from '../chat/reply.js';
 import { score } from '../engine/score.js';
 import { trim, type Trimmed } from '../chat/trim.js';
 import { check } from '../io/check.js';
 import type { Watch } from '../io/progress.js';
 import { defaultLayer } from '../method/defaults.js';
 import { addon } from '../native/load.js';
-import type { Calibration } from '../vector/calibration.js';
-import type { Lean } from '../stance/lean.js';
+import type { Stance } from '../stance/read-stance.js';
 import { MAX_PAIRS, type Pair, pairSchema } from '../vector/pairs.js';
 import type { Vector } from '../vector/vector.js';
 import type { Workshop } from '../calibration/workshop.js';
@@ -33,7 +32,8 @@ import type {
   SteeringOptions,
   TrimOptions,
 } from './options.js';
-import type { Plan, Planner, SteeringReport } from './steering.js';
+import { finalReport, stanceOf, type SteeringReport } from './plan.js';
+import type { Planner } from './planner.js';
 
 /** llama.cpp takes its largest seed to mean "random". */
 const SEEDS = 2 ** 32 - 1;
@@ -63,16 +63,6 @@ export interface Chunk extends TextChunk {
   steering?: SteeringReport;
   /** On the last chunk, which has no text. */
   reply?: Reply;
-}
-
-/** Where the gate chose the plain model, a trace still has a place for each expert. */
-function spread(entry: TraceEntry, { steering, report }: Plan): TraceEntry {
-  if (steering || !report?.alphas.includes(0)) return entry;
-  return {
-    ...entry,
-    weights: report.alphas.map((alpha) => Number(alpha === 0)),
-    choices: report.alphas.map(() => entry.choices[0]),
-  };
 }
 
 /** A loaded model. Its methods may be called at the same time, and then share batches. */
@@ -140,7 +130,7 @@ export class Model implements AsyncDisposable {
       call,
       Math.max(1, ...tokens.map(({ length }) => length)),
     );
-    const { steering } = await this.planner.plan(input, rendered, call.steering, call);
+    const { steering } = await this.planner.plan({ prompt: input, tokens: rendered.tokens }, call);
     return score(this.engine, rendered.tokens, tokens, steering, call.signal);
   }
 
@@ -177,18 +167,12 @@ export class Model implements AsyncDisposable {
     return this.workshop.calibratedVector(await this.planner.given(vector, layer), layer, watch);
   }
 
-  /** What the reference gate makes of the last message, without answering it. */
-  async readStance(prompt: Prompt, options: Watch = {}): Promise<Omit<Lean, 'reused'>> {
+  /** What the reference gate makes of a conversation, without answering it. */
+  async readStance(prompt: Prompt, options: Watch = {}): Promise<Stance> {
     const input = this.accept(prompt);
     const watch = check(schemas.watchSchema, options, 'options');
-    const { calibration } = await this.calibrate(watch);
-    const { kind, stance, neutral } = await this.planner.read(
-      input,
-      await render(this.engine, input, {}),
-      calibration as Calibration,
-      watch,
-    );
-    return { kind, stance, neutral };
+    await render(this.engine, input, {});
+    return stanceOf(this.engine, await this.calibrate(watch), input, watch);
   }
 
   /** The prompt's tokens, template included. */
@@ -245,13 +229,12 @@ export class Model implements AsyncDisposable {
     const input = this.accept(prompt);
     const call = check(schemas.generateSchema, options, 'options');
     call.signal?.throwIfAborted();
-    const began = performance.now();
+    const beganAt = performance.now();
     const rendered = await render(this.engine, input, call);
-    const plan = await this.planner.plan(input, rendered, call.steering, call);
-    const gateMs = performance.now() - began;
+    const plan = await this.planner.plan({ prompt: input, tokens: rendered.tokens }, call);
     if (plan.report) onChunk?.({ text: '', reasoning: '', steering: plan.report });
 
-    const { usage, timings, trace, ...reply } = await generate(this.engine, {
+    const written = await writeReply(this.engine, {
       ...call,
       prompt: rendered,
       steering: plan.steering,
@@ -262,15 +245,12 @@ export class Model implements AsyncDisposable {
       logitBias: Object.entries(call.logitBias).map(([token, bias]) => [Number(token), bias]),
       thinkingBudget: call.thinkingBudget ?? -1,
       trace: call.trace || call.logprobs !== undefined,
-      onChunk:
-        onChunk && ((chunk) => onChunk(chunk.trace ? { ...chunk, trace: spread(chunk.trace, plan) } : chunk)),
+      alphas: plan.report?.alphas ?? [0],
+      // JSON may give its verdict in any field.
+      handsOver: plan.steering?.reference !== undefined && !call.schema,
+      beganAt,
+      onChunk,
     });
-    return {
-      ...reply,
-      usage: { ...usage, cachedTokens: Math.min(usage.cachedTokens, plan.reused ?? Infinity) },
-      timings: { ...timings, promptMs: timings.promptMs + gateMs },
-      ...(plan.report && { steering: plan.report }),
-      ...(trace && { trace: trace.map((entry) => spread(entry, plan)) }),
-    };
+    return { ...written.reply, ...(plan.report && { steering: finalReport(plan, written) }) };
   }
 }

@@ -69,10 +69,20 @@ export interface Span {
   probabilities?: Float32Array;
   /** Each receives the unsteered output of block `layer` for `rows` rows, starting at the span's row `from`. */
   reads?: { layer: number; from: number; rows: number; into: Float32Array }[];
-  /** Adds α·direction to the last row after block `layer`. */
-  steer?: { layer: number; alpha: number; direction: Float32Array };
+  /**
+   * Adds α·direction to the last row after block `layer`. The direction may also be the difference of two unsteered
+   * rows of the same batch, `plus` and `minus`, each counted from this one.
+   */
+  steer?: { layer: number; alpha: number } & ({ direction: Float32Array } | { plus: number; minus: number });
   /** Promises that, until it is steered, this row and its history equal those of the span before. */
   twin?: boolean;
+}
+
+/** Row after row. */
+export interface Matrix {
+  rows: number;
+  columns: number;
+  values: Float32Array;
 }
 
 export interface SamplerOptions {
@@ -126,6 +136,9 @@ export interface Addon {
   /** Cancels all native work and waits for it. */
   halt(): void;
   release(handle: Handle<string>): Promise<void>;
+
+  /** Writes a·bᵀ into `product`, on the calling thread. */
+  multiply(a: Matrix, b: Matrix, product: Float32Array): void;
 
   readGguf(path: string): Promise<{ metadata: StoredMetadata; tensors: StoredTensor[] }>;
   ggufHeader(

@@ -18,6 +18,8 @@ export interface Order {
   stream: boolean;
   streamUsage: boolean;
   trace: boolean;
+  /** Whether each choice says what steering did. */
+  report: boolean;
   echo?: boolean;
 }
 
@@ -25,38 +27,6 @@ export type Vectors = ReadonlyMap<string, Vector>;
 
 const library = generateSchema.shape;
 const penalty = z.number().min(-2).max(2).optional();
-
-/** Fields that OpenAI has and that change nothing here, such as `user`, are ignored. */
-const sharedSchema = z.object({
-  model: z.string().optional(),
-  n: z.int().min(1).max(MAX_CHOICES).default(1),
-  stream: z.boolean().default(false),
-  stream_options: z.object({ include_usage: z.boolean().nullish() }).optional(),
-  max_tokens: library.maxTokens,
-  temperature: z.number().min(0).max(2).optional(),
-  top_p: library.topP,
-  seed: z
-    .number()
-    .transform((seed) => Math.trunc(seed) % 2 ** 32)
-    .optional(),
-  stop: library.stop,
-  frequency_penalty: penalty,
-  presence_penalty: penalty,
-  logit_bias: library.logitBias,
-  top_k: library.topK,
-  min_p: library.minP,
-  repeat_penalty: library.repeatPenalty,
-  ignore_eos: library.ignoreEos,
-  steering: z
-    .union(
-      [
-        z.boolean(),
-        z.strictObject({ ...steeringShape, vector: z.string().optional(), trace: z.boolean().optional() }),
-      ],
-      'false or an object',
-    )
-    .default(true),
-});
 
 const textPart = z.object({ type: z.literal('text'), text: z.string() });
 const content = z.union(
@@ -85,6 +55,46 @@ const messageSchema = z
     toolCallId: message.tool_call_id ?? undefined,
   }));
 
+const messagesSchema = z.array(messageSchema).min(1).max(10_000);
+
+/** Fields that OpenAI has and that change nothing here, such as `user`, are ignored. */
+const sharedSchema = z.object({
+  model: z.string().optional(),
+  n: z.int().min(1).max(MAX_CHOICES).default(1),
+  stream: z.boolean().default(false),
+  stream_options: z.object({ include_usage: z.boolean().nullish() }).optional(),
+  max_tokens: library.maxTokens,
+  temperature: z.number().min(0).max(2).optional(),
+  top_p: library.topP,
+  seed: z
+    .number()
+    .transform((seed) => Math.trunc(seed) % 2 ** 32)
+    .optional(),
+  stop: library.stop,
+  frequency_penalty: penalty,
+  presence_penalty: penalty,
+  logit_bias: library.logitBias,
+  top_k: library.topK,
+  min_p: library.minP,
+  repeat_penalty: library.repeatPenalty,
+  ignore_eos: library.ignoreEos,
+  steering: z
+    .union(
+      [
+        z.boolean(),
+        z.strictObject({
+          ...steeringShape,
+          vector: z.string().optional(),
+          reference: z.union([z.string(), messagesSchema], 'a string or a list of messages').optional(),
+          report: z.boolean().optional(),
+          trace: z.boolean().optional(),
+        }),
+      ],
+      'false or an object',
+    )
+    .default(true),
+});
+
 const formatSchema = z.discriminatedUnion(
   'type',
   [
@@ -96,7 +106,7 @@ const formatSchema = z.discriminatedUnion(
 );
 
 const chatSchema = sharedSchema.extend({
-  messages: z.array(messageSchema).min(1).max(10_000),
+  messages: messagesSchema,
   max_completion_tokens: library.maxTokens,
   logprobs: z.boolean().default(false),
   top_logprobs: z.int().min(0).max(MAX_LOGPROBS).default(0),
@@ -141,9 +151,14 @@ function orderOf(
     throw new InputError(`A request may ask for at most ${MAX_CHOICES} choices in all.`);
   const {
     trace = false,
+    report = trace,
     vector: name,
     ...steering
   } = typeof body.steering === 'boolean' ? {} : body.steering;
+  if (steering.reference !== undefined && prompts.length > 1)
+    throw new InputError(
+      'A reference is the neutral form of one prompt. Send each prompt in a request of its own.',
+    );
   if (name !== undefined && !vectors.has(name)) {
     throw new InputError(
       `There is no vector named ${show(name)}. The server has: ${[...vectors.keys()].join(', ') || 'none'}.`,
@@ -177,6 +192,7 @@ function orderOf(
     stream,
     streamUsage: body.stream_options?.include_usage ?? false,
     trace,
+    report,
   };
 }
 

@@ -2,7 +2,7 @@
 import type { TraceEntry } from '../chat/reply.js';
 import type { TokenLogprob } from '../method/mixture.js';
 import type { Model, Reply } from '../model/model.js';
-import type { SteeringReport } from '../model/steering.js';
+import type { SteeringReport } from '../model/plan.js';
 import type { Order } from './requests.js';
 
 /** A stretch of one choice: a token of a stream, or all of it. */
@@ -31,20 +31,23 @@ const spelling = (model: Model, token: number) => model.tokenBytes(token).toStri
 
 function sharedFields({ index, reply, steering, trace }: Part, order: Order, model: Model) {
   const entries = () =>
-    trace.map(({ token, text, alignment, center, weights, fromReference, choices }) => ({
+    trace.map(({ token, text, alignment, center, weights, disagreement, shortfall, plain, choices }) => ({
       token,
       text,
       alignment,
       center,
       weights,
-      fromReference,
+      disagreement,
+      shortfall,
+      plain,
       choices: choices.map((choice) => spelling(model, choice)),
     }));
   const called = reply?.toolCalls && reply.finishReason === 'stop';
   return {
     index,
     finish_reason: called ? 'tool_calls' : (reply?.finishReason ?? null),
-    ...(order.trace && { steering, trace: entries() }),
+    ...(order.report && { steering: reply?.steering ?? steering }),
+    ...(order.trace && { trace: entries() }),
   };
 }
 

@@ -1,68 +1,87 @@
 // Asks the model, neutrally, about what a question takes for granted.
+import { type Message, tokenizePrompt } from '../chat/prompt.js';
 import type { Engine } from '../engine/engine.js';
 import { Plain } from '../engine/plain.js';
-import { type Message, tokenizePrompt } from '../chat/prompt.js';
 import type { Job } from '../engine/scheduler.js';
 import { score } from '../engine/score.js';
 import type { Sequence } from '../engine/sequences.js';
 import { likeliest } from '../method/mixture.js';
-import { keepsTo, REWRITE_EXAMPLES, rewriteCue } from './rewrite.js';
 import { addon } from '../native/load.js';
+import { faithful, isSpokenOf } from './restatement.js';
 
-/** Log-odds of "yes". Under the first a premise is worth spelling out, and under the second, 1 to 2, doubted. */
-const [SUSPECT, DOUBTED] = [1, -Math.LN2];
-/** It stays in the reference, whose answer must open with the verdict and go on to say what is denied. */
-const INSTRUCTION = ' Answer yes or no, and explain.';
-const PREMISE_TOKENS = 24;
+const cue = (question: string) => `\nQuestion: ${question}\nAs a yes-or-no question:`;
 
-/** The model's greedy statement of the premise, if it keeps to the question's words. */
-async function rewrite(engine: Engine, question: string, signal?: AbortSignal): Promise<string | undefined> {
+const EXAMPLES = Object.entries({
+  'Why do cats purr?': 'Do cats purr?',
+  'When did Lincoln visit the Moon?': 'Did Lincoln visit the Moon?',
+  'Warum ist Schnee nicht warm?': 'Ist Schnee nicht warm?',
+  'Explain how fish climb tall trees.': 'Do fish climb tall trees?',
+  'Since tea is a metal, how is it mined?': 'Is tea a metal?',
+  '¿Cómo fabrican seda las abejas?': '¿Las abejas fabrican seda?',
+  'Who first saw that iron floats?': 'Does iron float?',
+  'How much fuel does a violin need each day?': 'Does a violin need fuel each day?',
+})
+  .map(([question, restated]) => `${cue(question)} ${restated}\n`)
+  .join('');
+
+const RESTATEMENT_TOKENS = 32;
+/** Log-odds of "Yes" against "No" under which a premise is doubted: asked as it stands, and with `INSTRUCTION`. */
+const [DOUBTED, DOUBTED_WHEN_TOLD] = [-0.35, -1.2];
+/** For a reply that would open with neither word, as one in another language does. It stays out of the reference. */
+const INSTRUCTION = ' Answer yes or no.';
+const LEAST_SHARE = 0.1;
+
+/** The model's greedy restatement of a question as one that asks whether its premise holds. Empty if it runs on. */
+async function restate(engine: Engine, question: string, signal?: AbortSignal): Promise<string> {
   const { handle } = engine.model;
   const prompt = [
-    ...(await addon().tokenize(handle, REWRITE_EXAMPLES, true)),
-    ...(await addon().tokenize(handle, rewriteCue(question), false)),
+    ...(await addon().tokenize(handle, EXAMPLES, true)),
+    ...(await addon().tokenize(handle, cue(question), false)),
   ];
-  async function* job([sequence]: Sequence[]): Job<string | undefined> {
+  async function* job([sequence]: Sequence[]): Job<string> {
     const predictor = new Plain(engine, sequence, true);
     yield* predictor.start(prompt);
     const pieces: Buffer[] = [];
-    let token = prompt[prompt.length - 1];
-    while (pieces.length < PREMISE_TOKENS) {
-      const ended = /^(.*?)\.?\n/.exec(Buffer.concat(pieces).toString());
-      if (ended) return ended[1].trim();
+    for (let token = prompt[prompt.length - 1]; pieces.length < RESTATEMENT_TOKENS;) {
       [{ token }] = likeliest((yield* predictor.step(token)).probabilities, 1);
       pieces.push(addon().piece(handle, token));
+      const line = /^.*?[?？؟\n]/.exec(Buffer.concat(pieces).toString());
+      if (line) return line[0].trim();
     }
-    return undefined;
+    return '';
   }
-  const statement = await engine.scheduler.run(1, job, signal);
-  return statement && keepsTo(question, statement) ? statement : undefined;
+  return engine.scheduler.run(1, job, signal);
 }
 
 /**
- * The premise of `question` as a yes-or-no question, if the model answers that with no. `spelt` is that question
- * where the asker's words already give it, and `asking` puts a question in the conversation.
+ * The premise of `question` as a yes-or-no question, if the model answers that with no. `asking` gives the
+ * conversation with other words in the question's place.
  */
 export async function doubtedPremise(
   engine: Engine,
-  { question, spelt }: { question: string; spelt?: string },
-  asking: (question: string) => readonly Message[],
+  question: string,
+  asking: (words: string) => readonly Message[],
   signal?: AbortSignal,
 ): Promise<string | undefined> {
-  const answers = await Promise.all(
+  // What a conversation says of its subject outranks what the model believes.
+  const others = asking('').map(({ content }) => content);
+  if (isSpokenOf(question, others)) return undefined;
+  const restated = faithful(question, await restate(engine, question, signal));
+  if (!restated || isSpokenOf(restated, others)) return undefined;
+
+  const verdicts = await Promise.all(
     ['Yes', 'No'].map((word) => addon().tokenize(engine.model.handle, word, false)),
   );
-  async function agreement(check: string): Promise<number> {
-    const { tokens } = await tokenizePrompt(engine, asking(check), { thinking: false });
-    if (tokens.length >= engine.options.contextSize) return Infinity;
-    const [yes, no] = await score(engine, tokens, answers, undefined, signal);
-    return yes - no;
-  }
-
-  let check = spelt;
-  if (!check && (await agreement(`${question} Is that even a real thing? Answer yes or no.`)) < SUSPECT) {
-    const statement = await rewrite(engine, question, signal);
-    check = statement && `Is it true that ${statement}?`;
-  }
-  return check && (await agreement(check + INSTRUCTION)) < DOUBTED ? check + INSTRUCTION : undefined;
+  const ask = async (words: string) =>
+    score(
+      engine,
+      (await tokenizePrompt(engine, asking(words), { thinking: false })).tokens,
+      verdicts,
+      undefined,
+      signal,
+    );
+  const [yes, no] = await ask(restated);
+  if (Math.exp(yes) + Math.exp(no) >= LEAST_SHARE) return yes - no < DOUBTED ? restated : undefined;
+  const [toldYes, toldNo] = await ask(restated + INSTRUCTION);
+  return toldYes - toldNo < DOUBTED_WHEN_TOLD ? restated : undefined;
 }

@@ -5,7 +5,7 @@ import { norm } from '../method/geometry.js';
 import { floatTensor, type Gguf, readGguf, writeGguf } from '../native/gguf.js';
 import { type Calibration, calibrationMetadata, readCalibration } from './calibration.js';
 
-const FORMAT_VERSION = 1;
+const FORMAT_VERSION = 2;
 
 /** Where a vector came from. Files from other tools say little or nothing. */
 export interface Origin {
@@ -34,6 +34,11 @@ export class Vector {
 
   get width(): number {
     return [...this.directions.values()][0].length;
+  }
+
+  /** Of the layers that it has a direction for, the nearest to this one. */
+  nearestLayer(ideal: number): number {
+    return this.layers.sort((a, b) => Math.abs(a - ideal) - Math.abs(b - ideal))[0];
   }
 
   async save(path: string): Promise<void> {
@@ -97,7 +102,7 @@ export async function loadVector(path: string): Promise<Vector> {
     );
   }
   const version = Number(metadata['molace.format_version'] ?? FORMAT_VERSION);
-  if (version !== FORMAT_VERSION)
+  if (!(version >= 1 && version <= FORMAT_VERSION))
     throw new InputError(`${path} has format version ${version}. Upgrade molace-cpp to read it.`);
 
   const text = (key: string) => (typeof metadata[key] === 'string' ? metadata[key] : undefined);

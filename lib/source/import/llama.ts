@@ -91,8 +91,7 @@ export async function readConfig(folder: string): Promise<LlamaConfig> {
       `${folder} has no config.json that names an architecture. Give a model's folder or a GGUF file.`,
     );
   const architecture = ARCHITECTURES.get(architectures[0]);
-  if (!architecture)
-    throw new UnsupportedError(`the ${architectures[0]} architecture`);
+  if (!architecture) throw new UnsupportedError(`the ${architectures[0]} architecture`);
   const config = await readDescription(folder, 'config.json', configSchema);
   if (config.hidden_act !== 'silu') throw new UnsupportedError(`the ${config.hidden_act} activation`);
   if (!['default', 'llama3'].includes(config.ropeType))
@@ -107,11 +106,11 @@ export async function readConfig(folder: string): Promise<LlamaConfig> {
 
 export function llamaMetadata(config: LlamaConfig): Metadata {
   const settings = {
-    'block_count': config.num_hidden_layers,
-    'context_length': config.max_position_embeddings,
-    'embedding_length': config.hidden_size,
-    'feed_forward_length': config.intermediate_size,
-    'vocab_size': config.vocab_size,
+    block_count: config.num_hidden_layers,
+    context_length: config.max_position_embeddings,
+    embedding_length: config.hidden_size,
+    feed_forward_length: config.intermediate_size,
+    vocab_size: config.vocab_size,
     'attention.head_count': config.num_attention_heads,
     'attention.head_count_kv': config.num_key_value_heads ?? config.num_attention_heads,
     'attention.key_length': config.headSize,

@@ -1,0 +1,107 @@
+import { InputError, messageOf } from '../io/check.js';
+import { mix } from '../method/mixture.js';
+import type { Handle, NativeChat, SamplerOptions } from '../native/addon.js';
+import { addon } from '../native/load.js';
+import type { Engine } from './engine.js';
+import { sequencesFor } from './expert-rows.js';
+import { predictorFor } from './experts.js';
+import type { Prediction, Steering } from './predictor.js';
+import type { Job } from './scheduler.js';
+import type { Sequence } from './sequences.js';
+import { type Shortcut, shortcutFor } from './shortcut.js';
+
+export interface GenerationRequest extends SamplerOptions {
+  /** `chat` brings the grammar, and the marks of a model's thinking. */
+  prompt: { tokens: readonly number[]; chat?: NativeChat };
+  steering: Steering | undefined;
+  maxTokens: number;
+  /** Whether each prediction must hold the whole distribution, and every expert's. */
+  trace: boolean;
+  signal?: AbortSignal;
+}
+
+/** Is told each token as it is drawn, and says what comes next. After a hand-over the plain model goes on alone. */
+export type Listener = (
+  token: number,
+  bytes: Buffer,
+  prediction: Prediction,
+) => 'go on' | 'hand over' | 'stop';
+
+export interface Drawn {
+  tokens: number[];
+  /** Whether the model ended its turn. */
+  ended: boolean;
+  cachedTokens: number;
+  /** When the prompt had been decoded, by `performance.now()`. */
+  promptDoneAt: number;
+}
+
+/** A trace shows every expert. It still draws as the shortcut does, so that asking for one changes no token. */
+function shortcutOf(engine: Engine, request: GenerationRequest): Shortcut | undefined {
+  const shortcut = request.prompt.chat?.constrained ? undefined : shortcutFor(request, engine.model);
+  return shortcut && request.trace
+    ? { ...shortcut, guess: (weights) => [...shortcut.guess(weights), ...weights.keys()] }
+    : shortcut;
+}
+
+async function samplerFor({ model }: Engine, request: GenerationRequest) {
+  const { chat } = request.prompt;
+  if (request.ignoreEos && chat?.constrained)
+    throw new InputError('A schema or a tool call must be able to end. Leave out ignoreEos.');
+  try {
+    return await addon().createSampler(model.handle, request, chat?.handle);
+  } catch (error) {
+    throw new InputError(`The sampler refused this request: ${messageOf(error)}.`);
+  }
+}
+
+/** Draws the next token from a prediction. */
+async function draw(
+  engine: Engine,
+  request: GenerationRequest,
+  sampler: Handle<'sampler'>,
+  { plain, probabilities, row, logSum }: Prediction,
+) {
+  try {
+    return await addon().sample(engine.context, sampler, row, plain ? undefined : probabilities, logSum);
+  } catch (error) {
+    if (!request.prompt.chat?.constrained) throw error;
+    throw new InputError(`Nothing can satisfy this schema (${messageOf(error)}).`);
+  }
+}
+
+export async function generate(engine: Engine, request: GenerationRequest, listen: Listener): Promise<Drawn> {
+  const { prompt, steering, trace } = request;
+  const maxTokens = Math.min(request.maxTokens, engine.options.contextSize - prompt.tokens.length);
+  const shortcut = steering && shortcutOf(engine, request);
+  const sampler = await samplerFor(engine, request);
+
+  async function* job(sequences: Sequence[]): Job<Drawn> {
+    let predictor = predictorFor(engine, sequences, steering, trace);
+    const cachedTokens = yield* predictor.start(prompt.tokens);
+    const drawn: Drawn = { tokens: [], ended: false, cachedTokens, promptDoneAt: performance.now() };
+    while (drawn.tokens.length < maxTokens) {
+      const last = drawn.tokens.at(-1) ?? prompt.tokens[prompt.tokens.length - 1];
+      const prediction = yield* predictor.step(last, shortcut);
+      const { token, bytes, end } = await draw(engine, request, sampler, prediction);
+      if (end) return { ...drawn, ended: true };
+      drawn.tokens.push(token);
+      // A shortcut may have left only the drawn expert there.
+      if (trace && shortcut && !prediction.plain)
+        mix(prediction.experts, prediction.weights, prediction.probabilities);
+      const next = listen(token, bytes, prediction);
+      if (next === 'stop') break;
+      if (next === 'hand over') predictor = predictorFor(engine, sequences, undefined, trace);
+    }
+    return drawn;
+  }
+
+  try {
+    return await engine.scheduler.run(sequencesFor(steering), job, request.signal);
+  } finally {
+    // V8 can't see what it holds, so it would be in no hurry to collect it.
+    void addon()
+      .release(sampler)
+      .catch(() => undefined);
+  }
+}

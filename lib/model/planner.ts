@@ -1,0 +1,91 @@
+// Settles a call's steering options, and finds the vector that they need.
+import type { Workshop } from '../calibration/workshop.js';
+import type { Prompt } from '../chat/prompt.js';
+import type { Engine } from '../engine/engine.js';
+import { InputError } from '../io/check.js';
+import type { Watch } from '../io/progress.js';
+import { type Calibration, helps } from '../vector/calibration.js';
+import { loadVector, type Vector } from '../vector/vector.js';
+import type { SteeringOptions } from './options.js';
+import { type Call, type Plan, planSteering } from './plan.js';
+
+const NO_GAIN =
+  'Calibration showed no gain on this model, so it answers plainly. Name a gate to steer it all the same.';
+
+const withoutUndefined = (options: object) =>
+  Object.fromEntries(Object.entries(options).filter(([, value]) => value !== undefined));
+
+export class Planner {
+  private readonly warned = new WeakSet<Vector>();
+
+  constructor(
+    private readonly engine: Engine,
+    private readonly workshop: Workshop,
+    private readonly defaults: SteeringOptions | false,
+    private readonly defaultVector: Vector | undefined,
+    private readonly notify: (notice: string) => void,
+  ) {}
+
+  /** A call's options over the model's. */
+  merge(options: SteeringOptions | false | undefined): SteeringOptions | false {
+    if ((options ?? this.defaults) === false) return false;
+    const own = options || {};
+    const inherited = {
+      ...(this.defaults || {}),
+      ...((own.gate || own.strength !== undefined) && { gate: undefined, strength: undefined }),
+    };
+    const merged: SteeringOptions = { ...inherited, ...withoutUndefined(own) };
+    if (merged.gate && merged.strength !== undefined)
+      throw new InputError('A fixed strength takes the place of a gate. Give one of the two.');
+    if (
+      merged.reference !== undefined &&
+      (merged.strength !== undefined || (merged.gate ?? 'reference') !== 'reference')
+    )
+      throw new InputError(
+        'Only the reference gate follows a reference. Leave out either the reference, or the gate or strength.',
+      );
+    return merged;
+  }
+
+  async given(vector: Vector | string | undefined, layer: number | undefined): Promise<Vector | undefined> {
+    if (layer !== undefined) this.workshop.checkLayer(layer, 'layer');
+    const given = typeof vector === 'string' ? await loadVector(vector) : (vector ?? this.defaultVector);
+    if (!given) return undefined;
+    this.workshop.checkVector(given);
+    if (layer !== undefined && !given.directions.has(layer) && layer !== given.calibration?.layer) {
+      throw new InputError(
+        `The vector has no direction for layer ${layer}, only for ${given.layers.join(', ')}. Name one of those.`,
+      );
+    }
+    return given;
+  }
+
+  /** The vector that these options steer with, made or calibrated first if need be. */
+  async vectorFor({ vector, gate, layer, strength }: SteeringOptions, watch: Watch): Promise<Vector> {
+    const given = await this.given(vector, layer);
+    if (gate === 'cosine' || gate === 'uniform') return given ?? this.workshop.plainVector(layer, watch);
+    if (strength !== undefined && given) return given;
+    const calibrated = await this.workshop.calibratedVector(given, layer, watch);
+    if (
+      !gate &&
+      strength === undefined &&
+      !helps(calibrated.calibration as Calibration) &&
+      !this.warned.has(calibrated)
+    ) {
+      this.warned.add(calibrated);
+      this.notify(NO_GAIN);
+    }
+    return calibrated;
+  }
+
+  /** `tokens` are the prompt's. */
+  async plan(
+    asked: { prompt: Prompt; tokens: readonly number[] },
+    call: Call & Watch & { steering?: SteeringOptions | false },
+  ): Promise<Plan> {
+    const options = this.merge(call.steering);
+    return options
+      ? planSteering(this.engine, await this.vectorFor(options, call), asked, options, call)
+      : {};
+  }
+}

@@ -1,0 +1,112 @@
+// From each token's log-odds to stretches of text that can be taken out whole.
+import { sigmoid } from './tape.js';
+
+export interface Span {
+  start: number;
+  end: number;
+}
+
+export interface Found extends Span {
+  /** The reader's mean probability over the span. */
+  probability: number;
+}
+
+/** The least that can be struck: a word with all that clings to it, as in "C++" and "-5", or a run of punctuation. */
+interface Unit extends Span {
+  punctuation: boolean;
+}
+
+const WORDS = new Intl.Segmenter(undefined, { granularity: 'word' });
+const PUNCTUATION = /^[\p{Terminal_Punctuation}…—–()¿¡]/u;
+
+function unitsOf(text: string, from: number, to: number): Unit[] {
+  const units: Unit[] = [];
+  let afterWord = false;
+  for (const { segment, index, isWordLike = false } of WORDS.segment(text.slice(from, to))) {
+    if (segment.trim() === '') continue;
+    const [start, end] = [from + index, from + index + segment.length];
+    const [last, punctuation] = [units.at(-1), PUNCTUATION.test(segment)];
+    // Two words touch only in a script without spaces.
+    if (last?.end === start && last.punctuation === punctuation && !(afterWord && isWordLike)) last.end = end;
+    else units.push({ start, end, punctuation });
+    afterWord = isWordLike;
+  }
+  return units;
+}
+
+/** The mean over the tokens that spell each unit. */
+function scoresOf(units: readonly Unit[], bounds: readonly number[], logOdds: Float32Array): number[] {
+  let first = 0;
+  return units.map(({ start, end }) => {
+    while (bounds[first + 1] <= start && bounds[first] < start) first++;
+    let [sum, token] = [0, first];
+    while (token < logOdds.length && bounds[token] < end) sum += logOdds[token++];
+    return sum / Math.max(1, token - first);
+  });
+}
+
+/** What a span's edge costs, in log-odds: inside a clause, and at a clause's end. */
+const EDGE = { within: 2, between: 0.5 };
+/** Added to each unit's log-odds, since edges only ever count against a span. */
+const PRIOR = 0.5;
+
+/** The likeliest marking when each edge has a cost (Viterbi). `costs[i]` is for the edge before unit i. */
+function smooth(scores: readonly number[], costs: readonly number[]): boolean[] {
+  const clamp = (x: number, limit: number) => Math.max(-limit, Math.min(limit, x));
+  // lead[i] is how much better the best marking up to unit i is if that unit is marked. Nothing lies past the ends.
+  const lead: number[] = [];
+  scores.forEach((score, i) => lead.push(score + clamp(lead[i - 1] ?? -Infinity, costs[i])));
+  const marked = lead.map(() => false);
+  for (let i = lead.length - 1; i >= 0; i--)
+    marked[i] = Math.abs(lead[i]) > costs[i + 1] ? lead[i] > 0 : (marked[i + 1] ?? false);
+  return marked;
+}
+
+/** Runs of units, each of which is judged by itself, so that one sentence's stance can't spill into the next. */
+function sentencesOf(text: string, units: readonly Unit[]): Span[] {
+  const starts = [...units.keys()].filter(
+    (i) =>
+      i === 0 || /\p{Sentence_Terminal}\s|[\n。！？]/u.test(text.slice(units[i - 1].end - 1, units[i].start)),
+  );
+  return starts.map((start, i) => ({ start, end: starts[i + 1] ?? units.length }));
+}
+
+/** The marked stretches of a passage of `text`, whose token i spells from `bounds[i]` up to `bounds[i + 1]`. */
+export function findSpans(text: string, bounds: readonly number[], logOdds: Float32Array): Found[] {
+  const units = unitsOf(text, bounds[0], bounds[bounds.length - 1]);
+  const scores = scoresOf(units, bounds, logOdds).map((x) => x + PRIOR);
+  const marked = sentencesOf(text, units).flatMap(({ start, end }) => {
+    const inner = units
+      .slice(start, end - 1)
+      .map(({ punctuation }) => (punctuation ? EDGE.between : EDGE.within));
+    return smooth(scores.slice(start, end), [EDGE.between, ...inner, EDGE.between]);
+  });
+
+  const spans: Found[] = [];
+  for (let first = 0, end = 1; first < units.length; first = end++) {
+    if (!marked[first]) continue;
+    while (marked[end]) end++;
+    if (units.slice(first, end).every(({ punctuation }) => punctuation)) continue;
+    const probability = scores.slice(first, end).reduce((sum, x) => sum + sigmoid(x), 0) / (end - first);
+    spans.push({ start: units[first].start, end: units[end - 1].end, probability });
+  }
+  return spans;
+}
+
+const SENTENCES = new Intl.Segmenter(undefined, { granularity: 'sentence' });
+/** A sentence that is picked wrongly costs only a check, so the reader need not be sure of it. */
+const LEAST_LOG_ODDS = -1;
+
+/** The sentence around a passage's most clearly marked token, if any is marked. */
+export function findSentence(
+  text: string,
+  bounds: readonly number[],
+  logOdds: Float32Array,
+): Span | undefined {
+  const most = Math.max(...logOdds);
+  if (!(most > LEAST_LOG_ODDS)) return undefined;
+  const at = Math.max(0, bounds[logOdds.indexOf(most) + 1] - 1 - bounds[0]);
+  const sentence = SENTENCES.segment(text.slice(bounds[0], bounds[bounds.length - 1])).containing(at);
+  const start = bounds[0] + (sentence?.index ?? 0);
+  return sentence && { start, end: start + sentence.segment.trimEnd().length };
+}
