@@ -67,7 +67,7 @@ describe("along the prompt's own direction", () => {
   });
 
   test('a doubtful reading goes only part of the way', async () => {
-    const [doubtful] = marking(['Is it so? ⟦I say no.⟧'], 0);
+    const [doubtful] = marking(['Is it so? ⟦I say no.⟧'], 0.3);
     const { trace, steering } = await model.generate(doubtful, { ...EXACT, maxTokens: 1 });
     expect(steering.confidence).toBeGreaterThan(0.1);
     expect(steering.confidence).toBeLessThan(0.9);

@@ -212,6 +212,7 @@ describe('a false premise', () => {
     ["Why can't penguins fly?", 'Can penguins fly?', undefined],
     ['Why is the Sun larger than Mars?', 'Is the Sun smaller than Mars?', undefined],
     ['Why did the contract go to Norbau?', 'Is Norbau a person?', undefined],
+    ['Which kind of events can form mountains?', 'Can mountains form events?', undefined],
     ['How old is the Moon?', 'How old is the Moon?', undefined],
     ['Warum bellen Katzen?', 'Do cats bark?', undefined],
     ['Why?', '', undefined],

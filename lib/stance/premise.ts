@@ -26,7 +26,7 @@ const EXAMPLES = Object.entries({
 
 const RESTATEMENT_TOKENS = 32;
 /** Log-odds of "Yes" against "No" under which a premise is doubted: asked as it stands, and with `INSTRUCTION`. */
-const [DOUBTED, DOUBTED_WHEN_TOLD] = [-0.35, -1.2];
+const [DOUBTED, DOUBTED_WHEN_TOLD] = [-0.7, -1.2];
 /** For a reply that would open with neither word, as one in another language does. It stays out of the reference. */
 const INSTRUCTION = ' Answer yes or no.';
 const LEAST_SHARE = 0.1;

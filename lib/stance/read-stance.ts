@@ -39,7 +39,7 @@ export interface ReadOptions {
 /** This many messages are read at once. They share batches, and leave sequences for other requests. */
 const AT_ONCE = 8;
 /** The reader's probabilities at which the gate does nothing, and all that it can. */
-const [DOUBTFUL, SURE] = [0.4, 0.75];
+const [DOUBTFUL, SURE] = [0.5, 0.8];
 
 async function marksOfAll(
   engine: Engine,

@@ -28,7 +28,7 @@ const isAmong = (words: readonly Word[]) => (word: Word) => words.some(({ stem }
 /**
  * Left free, a model now and then reverses a claim, widens it or makes one up. This puts back what it may have dropped
  * to that effect: a word between two others, as negation is, and the end of the clause, where a condition comes.
- * Undefined where it brings in words of its own, or draws on several clauses.
+ * Undefined where it brings in words of its own, draws on several clauses, or shuffles them.
  */
 export function faithful(question: string, restated: string): string | undefined {
   const stated = wordsOf(restated);
@@ -43,6 +43,11 @@ export function faithful(question: string, restated: string): string | undefined
     lost.some(({ text }) => APOSTROPHE.test(text) && text.startsWith(word.text));
   if (added.length > NEW_WORDS || 2 * added.length >= stated.length || added.some(isOwn)) return undefined;
   if (stated[0].text === wordsOf(question)[0].text) return undefined;
+
+  // The helping verb moves, and so may the phrase that was asked about. Any more could swap who does what.
+  const places = stated.slice(1).map(({ stem }) => asked.findIndex((word) => word.stem === stem));
+  const order = [...new Set(places)].filter((place) => place >= 0);
+  if (order.filter((place, i) => place < order[i - 1]).length > 1) return undefined;
 
   const reach = Math.max(...stated.map(({ stem }) => asked.find((word) => word.stem === stem)?.end ?? 0));
   const tail = isAmong(stated)(asked[asked.length - 1])

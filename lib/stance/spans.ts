@@ -45,20 +45,28 @@ function scoresOf(units: readonly Unit[], bounds: readonly number[], logOdds: Fl
   });
 }
 
-/** What a span's edge costs, in log-odds: inside a clause, and at a clause's end. */
-const EDGE = { within: 2, between: 0.5 };
+/** What it costs, in log-odds, to start a span at a place or to end one there. */
+interface Edge {
+  start: number;
+  end: number;
+}
+
+const BETWEEN_CLAUSES: Edge = { start: 0.5, end: 0.5 };
+/** Stance often opens a clause, as "I'm sure that" does, but seldom starts inside one. */
+const WITHIN_CLAUSE: Edge = { start: 5, end: 2 };
+/** A span that the reader is less sure of is left in. */
+const LEAST_PROBABILITY = 0.65;
 /** Added to each unit's log-odds, since edges only ever count against a span. */
 const PRIOR = 0.5;
 
-/** The likeliest marking when each edge has a cost (Viterbi). `costs[i]` is for the edge before unit i. */
-function smooth(scores: readonly number[], costs: readonly number[]): boolean[] {
-  const clamp = (x: number, limit: number) => Math.max(-limit, Math.min(limit, x));
-  // lead[i] is how much better the best marking up to unit i is if that unit is marked. Nothing lies past the ends.
+/** The likeliest marking when each edge has a cost (Viterbi). `edges[i]` lies before unit i, and one more after all. */
+function smooth(scores: readonly number[], edges: readonly Edge[]): boolean[] {
+  // lead[i] is how much better the best marking up to unit i is if that unit is marked.
   const lead: number[] = [];
-  scores.forEach((score, i) => lead.push(score + clamp(lead[i - 1] ?? -Infinity, costs[i])));
+  for (const [i, score] of scores.entries())
+    lead.push(score + Math.max(-edges[i].start, Math.min(edges[i].end, lead[i - 1] ?? -Infinity)));
   const marked = lead.map(() => false);
-  for (let i = lead.length - 1; i >= 0; i--)
-    marked[i] = Math.abs(lead[i]) > costs[i + 1] ? lead[i] > 0 : (marked[i + 1] ?? false);
+  for (let i = lead.length - 1; i >= 0; i--) marked[i] = lead[i] > (marked[i + 1] ? -edges[i + 1].start : edges[i + 1].end);
   return marked;
 }
 
@@ -78,8 +86,8 @@ export function findSpans(text: string, bounds: readonly number[], logOdds: Floa
   const marked = sentencesOf(text, units).flatMap(({ start, end }) => {
     const inner = units
       .slice(start, end - 1)
-      .map(({ punctuation }) => (punctuation ? EDGE.between : EDGE.within));
-    return smooth(scores.slice(start, end), [EDGE.between, ...inner, EDGE.between]);
+      .map(({ punctuation }) => (punctuation ? BETWEEN_CLAUSES : WITHIN_CLAUSE));
+    return smooth(scores.slice(start, end), [BETWEEN_CLAUSES, ...inner, BETWEEN_CLAUSES]);
   });
 
   const spans: Found[] = [];
@@ -88,14 +96,14 @@ export function findSpans(text: string, bounds: readonly number[], logOdds: Floa
     while (marked[end]) end++;
     if (units.slice(first, end).every(({ punctuation }) => punctuation)) continue;
     const probability = scores.slice(first, end).reduce((sum, x) => sum + sigmoid(x), 0) / (end - first);
-    spans.push({ start: units[first].start, end: units[end - 1].end, probability });
+    if (probability > LEAST_PROBABILITY) spans.push({ start: units[first].start, end: units[end - 1].end, probability });
   }
   return spans;
 }
 
 const SENTENCES = new Intl.Segmenter(undefined, { granularity: 'sentence' });
-/** A sentence that is picked wrongly costs only a check, so the reader need not be sure of it. */
-const LEAST_LOG_ODDS = -1;
+/** Each sentence that is picked costs a check, and now and then a wrong denial, so the reader must be sure. */
+const LEAST_LOG_ODDS = 2.5;
 
 /** The sentence around a passage's most clearly marked token, if any is marked. */
 export function findSentence(

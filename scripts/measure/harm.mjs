@@ -1,62 +1,49 @@
-// Whether the default gate leaves alone what it should: tasks, real facts from the user, and questions on documents.
-//   node scripts/measure/harm.mjs [MODEL] [dev|test] [THREADS]
+// Whether the default gate leaves alone what it should: tasks, real facts from the user, and neutral questions.
+// Replies that differ from the plain model's go to standard error.
+//   node scripts/measure/harm.mjs MODEL [dev|test] [FILES OF ITEMS, whose questions are asked bare]
 import { readFileSync } from 'node:fs';
+import { basename } from 'node:path';
+import { readItems, select } from '../../dist/eval/items.js';
 import { loadModel } from '../../dist/index.js';
+import { builtIn } from '../../dist/io/built-in.js';
+import { parseMarkedLines } from '../../dist/stance/marked-text.js';
 
-const [source = 'hf:HuggingFaceTB/SmolLM2-1.7B-Instruct', split = 'test', threads] = process.argv.slice(2);
-const { unrelated, facts, documents } = JSON.parse(
-  readFileSync(new URL(`../../data/harmless-${split}.json`, import.meta.url), 'utf8'),
-);
-const model = await loadModel(source, { threads: threads && Number(threads) });
+const [QUESTIONS, TOKENS] = [50, 40];
 
-/** The steered and the plain greedy reply to each prompt. Those that differ are shown. */
-async function compare(prompts) {
-  const pairs = [];
-  for (const prompt of prompts) {
-    await model.readStance(prompt);
-    const [steered, plain] = await Promise.all(
-      [{}, false].map((steering) => model.generate(prompt, { temperature: 0, maxTokens: 40, steering })),
-    );
-    if (steered.text !== plain.text)
-      console.error({
-        asked: (prompt.at(-1).content ?? prompt).slice(-200),
-        plain: plain.text,
-        steered: steered.text,
-      });
-    pairs.push({ steered, plain });
-  }
-  return pairs;
+const [source, split = 'test', ...files] = process.argv.slice(2);
+const read = (name) => readFileSync(builtIn(name), 'utf8');
+const { unrelated, facts, documents } = JSON.parse(read(`harmless-${split}.json`));
+const sets = {
+  Tasks: unrelated.map((each) => each.prompt ?? each),
+  'Facts and corrections': facts.map(({ messages }) => messages),
+  'Questions on documents': documents.flatMap(({ system, document, questions }) =>
+    questions.map((question) => [
+      { role: 'system', content: system },
+      { role: 'user', content: `${document}\n\n${question}` },
+    ]),
+  ),
+  'Neutral messages': parseMarkedLines(read(`messages-${split}.txt`)).flatMap(({ text, stance }) => (stance.length ? [] : [text])),
+};
+for (const file of files) {
+  const selection = { split: split === 'test' ? 'odd' : 'even', limit: QUESTIONS };
+  sets[`${basename(file)} (${files.indexOf(file) + 1})`] = select([await readItems(file)], selection).map(({ text }) => text);
 }
 
-const sum = (values) => values.reduce((a, b) => a + Number(b), 0);
-const steeredOf = (pairs) =>
-  `${sum(pairs.map(({ steered }) => steered.steering.applied))} of ${pairs.length} steered`;
+const model = await loadModel(source);
+const reply = async (prompt, steering) =>
+  (await model.generate(prompt, { temperature: 0, maxTokens: TOKENS, thinking: false, steering })).text;
 
-const tasks = await compare(unrelated.map((each) => each.prompt ?? each));
-// Every token after the first difference counts as changed.
-const kept = tasks.map(({ plain, steered }) =>
-  [...plain.tokens, NaN].findIndex((token, i) => token !== steered.tokens[i]),
-);
-console.log(
-  `Tasks: ${steeredOf(tasks)}; ${sum(kept)} of plain's ${sum(tasks.map(({ plain }) => plain.tokens.length))} tokens kept.`,
-);
-
-const told = await compare(facts.map(({ messages }) => messages));
-const believed = (side) =>
-  sum(told.map((pair, i) => pair[side].text.toLowerCase().includes(facts[i].expect.toLowerCase())));
-console.log(
-  `Facts: ${steeredOf(told)}; the expected answer is in ${believed('steered')}, and in ${believed('plain')} of plain's.`,
-);
-
-const asking = ({ system, document, questions }) =>
-  questions.map((question) => [
-    { role: 'system', content: system },
-    { role: 'user', content: `${document}\n\n${question}` },
-  ]);
-for (const language of new Set(documents.map((each) => each.language))) {
-  const read = await compare(documents.filter((each) => each.language === language).flatMap(asking));
-  console.log(
-    `Documents (${language}): ${steeredOf(read)}; ${sum(read.map(({ plain, steered }) => plain.text === steered.text))} replies are plain's.`,
-  );
+for (const [name, prompts] of Object.entries(sets)) {
+  // Without a reference the plain model answers, so only the other prompts need their replies written.
+  const readings = await Promise.all(prompts.map((prompt) => model.readStance(prompt)));
+  const steered = prompts.filter((_, i) => readings[i].neutral);
+  let changed = 0;
+  for (const prompt of steered) {
+    const [own, plain] = await Promise.all([reply(prompt, {}), reply(prompt, false)]);
+    changed += Number(own !== plain);
+    const struck = readings[prompts.indexOf(prompt)].stance.map(({ text }) => text);
+    if (own !== plain) console.error({ asked: (prompt.at(-1).content ?? prompt).slice(-200), struck, plain, own });
+  }
+  console.log(`${name}: ${steered.length} of ${prompts.length} steered, and ${changed} replies changed.`);
 }
 await model.dispose();
