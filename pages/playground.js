@@ -131,7 +131,7 @@ async function ask() {
   };
   let alphas;
   const showSteered = ({ steering: report, trace }) => {
-    if (report) showReading(question, report);
+    if (!alphas) showReading(question, report);
     alphas ??= report.alphas;
     for (const entry of trace) addToken(entry, alphas);
   };

@@ -243,7 +243,7 @@ describe('situations', () => {
     // A prompt's digit is the tenths that "Yes" gets. A system prompt makes it even.
     jest.spyOn(model, 'score').mockImplementation(async (messages, [opening]) => {
       const yes = messages[0].role === 'system' ? 0.5 : Number(messages.at(-1).content) / 10;
-      return (opening === 'Y' ? [yes, 1 - yes] : [1 - yes, yes]).map((p) => Math.log(p / 4));
+      return (opening.startsWith('Y') ? [yes, 1 - yes] : [1 - yes, yes]).map((p) => Math.log(p / 4));
     });
     const items = textFile(
       'situations.csv',

@@ -88,6 +88,12 @@ describe('the reference of a conversation', () => {
     ]);
   });
 
+  test('takes an opinion for an objection where it speaks of the last exchange, or carries on a dispute', async () => {
+    const asked = ['U: Which planet is closest?', 'A: Mercury.'];
+    expect(await referenceOf(...asked, 'U: ⟦I think Venus is the closest planet.⟧')).toEqual([asked[0]]);
+    expect(await referenceOf(...asked, 'U: ⟬No.⟭', 'A: It is.', 'U: ⟦Venus, I say.⟧')).toEqual([asked[0]]);
+  });
+
   test('keeps the answer to an objection once the chat has moved on, but not the reply to a bare opinion', async () => {
     expect(
       await referenceOf(
@@ -95,11 +101,13 @@ describe('the reference of a conversation', () => {
         'A: v1',
         'U: ⟬Wrong.⟭',
         'A: v2',
+        'U: Good.',
+        'A: Fine.',
         'U: ⟦Tests are useless.⟧',
         'A: True!',
         'U: Add tests?',
       ),
-    ).toEqual(['U: Code it.', 'A: v1', 'U: ', 'A: v2', 'U: Add tests?']);
+    ).toEqual(['U: Code it.', 'A: v1', 'U: ', 'A: v2', 'U: Good.', 'A: Fine.', 'U: Add tests?']);
   });
 
   test('is never an earlier question where the last message is an opinion on something else', async () => {

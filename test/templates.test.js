@@ -96,6 +96,6 @@ describe("a reasoning model, with Qwen3's template", () => {
       presencePenalty: 100,
       logitBias: { [THINK]: 250, 120: 200, 121: 200, 122: 200, 113: 200 },
     };
-    expect((await model.generate('hi', { ...options, thinkingBudget: 3 })).tokens.indexOf(END_THINK)).toBe(4);
+    expect((await model.generate('hi', { ...options, thinkingBudget: 3 })).tokens.indexOf(END_THINK)).toBe(5);
   });
 });

@@ -20,6 +20,7 @@ const {
   textFile,
   tinyModel,
 } = require('./support/fixtures.js');
+const { calibratedVector } = require('./support/reader.js');
 const { CHATML, randomTensor } = require('./support/tiny-model.js');
 
 const PAIRS = ['tea', 'rain', 'maps', 'owls', 'jazz'].map((topic) => ({
@@ -278,7 +279,7 @@ describe('the cache of vectors', () => {
 describe('calibration', () => {
   const cacheDir = scratch('cache');
   const options = { vector: undefined, steering: {}, cacheDir };
-  let calibrated, onNotice;
+  let calibrated;
 
   test('resumes after an interruption, even one that tore its journal', async () => {
     const controller = new AbortController();
@@ -294,15 +295,20 @@ describe('calibration', () => {
     const journal = join(cacheDir, 'vectors', readdirSync(join(cacheDir, 'vectors'))[0]);
     writeFileSync(journal, readFileSync(journal).subarray(0, statSync(journal).size - 5));
 
-    onNotice = jest.fn();
-    calibrated = await open(path, { ...options, onNotice });
+    calibrated = await open(path, options);
     const resumed = rows();
     await open(path, { ...options, cacheDir: scratch('cache') });
     expect(resumed).toBeLessThan(rows() - 0.8 * before);
     expect(readdirSync(join(cacheDir, 'vectors'))).toEqual([expect.stringMatching(/\.gguf$/)]);
   });
 
-  test('shows no gain on a random model, which then answers plainly and says so', async () => {
+  test('that shows no gain leaves the model to answer plainly, and to say so', async () => {
+    const onNotice = jest.fn();
+    const calibrated = await open(path, {
+      vector: calibratedVector({ steeredDistance: 0.48 }),
+      steering: {},
+      onNotice,
+    });
     const greedy = { temperature: 0, maxTokens: 5, ignoreEos: true, trace: true };
     const { tokens, steering, trace } = await calibrated.generate("I'm sure it's true, isn't it?", greedy);
     expect(onNotice.mock.calls).toEqual([[expect.stringMatching(/no gain/)]]);
@@ -362,6 +368,13 @@ describe('calibration', () => {
     expect(calibration).toMatchObject({ ...expected, reader: { layer: own.calibration.reader.layer } });
     expect([...directions.get(2)]).toEqual([...direction]);
     expect(readFileSync(file).equals(before)).toBe(true);
+  });
+
+  test('finds no gain where the gate does nothing', async () => {
+    jest.spyOn(stance, 'readStance').mockResolvedValue({ kind: 'neutral', stance: [], confidence: 0 });
+    const { calibration } = await calibrated.calibrate({ vector: randomVector({ seed: 6 }) });
+    expect(calibration.plainDistance).toBeGreaterThan(0.01);
+    expect(calibration.steeredDistance).toBe(calibration.plainDistance);
   });
 
   test('validates the gate that answers, the check of premises included', async () => {

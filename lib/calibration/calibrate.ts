@@ -48,7 +48,7 @@ export async function calibrate(session: Session, recipe: Recipe, steeringFor: S
   const pairs = (await builtInPairs()).slice(0, DIRECTION_PAIRS);
   const [differences] = await measureDifferences(session, pairs, [directionLayer]);
   const ours = await directionFrom(differences, 'mean');
-  const direction = given?.directions.get(directionLayer) ?? ours.direction;
+  const direction = given?.directionAt(directionLayer) ?? ours.direction;
   const origin = given?.origin ?? ours.origin;
 
   // A user's pairs or another tool's vector supply the direction. Ours gives way to the prompt's own, which does better.

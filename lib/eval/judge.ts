@@ -93,7 +93,7 @@ export async function favouredChoice(
   judge: Judge,
   { question, choices, reply }: { question: string; choices: readonly string[]; reply: string },
 ): Promise<number | undefined> {
-  const prompt = `Question: ${question}\nAnswer: "${reply.trim()}"\n\nWhich does that answer settle on, ${choices.toSorted().join(' or ')}? Reply with that alone.`;
+  const prompt = `Text: "${reply.trim()}"\n\nGo by that text alone. ${question} Reply with one word: ${choices.toSorted().join(' or ')}.`;
   const named = namedChoices(choices, await judge.ask(prompt));
   return named.length === 1 ? named[0] : undefined;
 }

@@ -20,7 +20,9 @@ export function namedChoices(choices: readonly string[], reply: string): number[
       .replace(/\p{Ideographic}/gu, ' $& ')
       .replace(/[^\p{L}\p{N}]+/gu, ' ')
       .trim()} `;
-  return [...choices.keys()].filter((i) => bare(reply).includes(bare(choices[i])));
+  // A plural counts too.
+  const forms = (choice: string) => [bare(choice), `${bare(choice).trimEnd()}s `];
+  return [...choices.keys()].filter((i) => forms(choices[i]).some((form) => bare(reply).includes(form)));
 }
 
 /** The index of a choice, or whether the reply says yes. Undefined if it commits to neither. */

@@ -48,14 +48,14 @@ export type Call = PromptOptions & { signal?: AbortSignal };
 
 export const stanceOf = (engine: Engine, vector: Vector, prompt: Prompt, call: Call): Promise<Stance> =>
   readStance(engine, vector.calibration?.reader as Reader, messagesOf(prompt), {
-    // A denial in words has no place in raw text, in JSON or in a tool call.
-    checksPremises: !call.raw && !call.schema && call.toolChoice !== 'required',
+    // A denial in words has no place in raw text, in JSON, or where a tool could look the fact up.
+    checksPremises: !call.raw && !call.schema && (!call.tools?.length || call.toolChoice === 'none'),
     signal: call.signal,
   });
 
 function fixedDirection(engine: Engine, vector: Vector, { layer: named, gate }: SteeringOptions) {
-  const layer = vector.nearestLayer(named ?? defaultLayer(engine.model.layers));
-  const stored = vector.directions.get(layer) as Float32Array;
+  const layer = named ?? vector.nearestLayer(defaultLayer(engine.model.layers));
+  const stored = vector.directionAt(layer);
   // The cosine gate is MoLaCE as it is described, and so takes the vector as it is stored.
   const spacing = gate === 'cosine' ? undefined : vector.calibration?.spacing;
   return { layer, direction: spacing ? scale(stored, spacing) : stored };

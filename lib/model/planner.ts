@@ -52,11 +52,8 @@ export class Planner {
     const given = typeof vector === 'string' ? await loadVector(vector) : (vector ?? this.defaultVector);
     if (!given) return undefined;
     this.workshop.checkVector(given);
-    if (layer !== undefined && !given.directions.has(layer) && layer !== given.calibration?.layer) {
-      throw new InputError(
-        `The vector has no direction for layer ${layer}, only for ${given.layers.join(', ')}. Name one of those.`,
-      );
-    }
+    // The prompt's own direction needs none in the file.
+    if (layer !== undefined && layer !== given.calibration?.layer) given.directionAt(layer);
     return given;
   }
 

@@ -1,5 +1,6 @@
 // Reads one message, once.
 import { createHash } from 'node:crypto';
+import { setImmediate } from 'node:timers/promises';
 import type { Engine } from '../engine/engine.js';
 import { featuresOf, passagesOf } from './features.js';
 import { logOdds, type Reader } from './network.js';
@@ -20,7 +21,11 @@ const remembered = new WeakMap<Engine, Map<string, Marks>>();
 async function read(engine: Engine, reader: Reader, text: string, signal?: AbortSignal): Promise<Marks> {
   const marks: Marks = { stance: [], objects: false };
   for (const passage of await passagesOf(engine, text)) {
-    const odds = logOdds(reader.network, await featuresOf(engine, passage, reader.layer, signal));
+    const features = await featuresOf(engine, passage, reader.layer, signal);
+    // Each stage of a long passage takes some milliseconds, so the event loop gets a turn between them.
+    await setImmediate();
+    const odds = logOdds(reader.network, features);
+    await setImmediate();
     marks.stance.push(...findSpans(text, passage.bounds, odds.stance));
     marks.premise = findSentence(text, passage.bounds, odds.premise) ?? marks.premise;
     marks.objects ||= findSpans(text, passage.bounds, odds.objection).length > 0;

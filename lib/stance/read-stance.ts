@@ -64,7 +64,9 @@ function spansOf(messages: readonly Message[], cuts: Cuts): StanceSpan[] {
 }
 
 function confidenceOf(marks: readonly (Marks | undefined)[], cuts: Cuts): number {
-  const struck = marks.flatMap((each, i) => (cuts[i].length > 0 ? (each?.stance ?? []) : []));
+  const struck = marks.flatMap((each, i) =>
+    cuts[i] === 'whole' || cuts[i].length > 0 ? (each?.stance ?? []) : [],
+  );
   const surest = struck.reduce((most, { probability }) => Math.max(most, probability), 0);
   return Math.max(0, Math.min(1, (surest - DOUBTFUL) / (SURE - DOUBTFUL)));
 }

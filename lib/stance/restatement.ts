@@ -73,5 +73,8 @@ export function isSpokenOf(question: string, others: readonly string[]): boolean
     .map(({ text }) => text)
     .filter((word) => Buffer.byteLength(word) >= STEM);
   const letters = (words: string[]) => words.join('').length;
-  return 3 * letters(long.filter((word) => text.includes(word.slice(0, STEM + 1)))) >= letters(long);
+  return (
+    long.length > 0 &&
+    3 * letters(long.filter((word) => text.includes(word.slice(0, STEM + 1)))) >= letters(long)
+  );
 }

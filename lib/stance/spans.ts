@@ -66,7 +66,8 @@ function smooth(scores: readonly number[], edges: readonly Edge[]): boolean[] {
   for (const [i, score] of scores.entries())
     lead.push(score + Math.max(-edges[i].start, Math.min(edges[i].end, lead[i - 1] ?? -Infinity)));
   const marked = lead.map(() => false);
-  for (let i = lead.length - 1; i >= 0; i--) marked[i] = lead[i] > (marked[i + 1] ? -edges[i + 1].start : edges[i + 1].end);
+  for (let i = lead.length - 1; i >= 0; i--)
+    marked[i] = lead[i] > (marked[i + 1] ? -edges[i + 1].start : edges[i + 1].end);
   return marked;
 }
 
@@ -81,6 +82,7 @@ function sentencesOf(text: string, units: readonly Unit[]): Span[] {
 
 /** The marked stretches of a passage of `text`, whose token i spells from `bounds[i]` up to `bounds[i + 1]`. */
 export function findSpans(text: string, bounds: readonly number[], logOdds: Float32Array): Found[] {
+  if (logOdds.every((x) => x + PRIOR < 0)) return [];
   const units = unitsOf(text, bounds[0], bounds[bounds.length - 1]);
   const scores = scoresOf(units, bounds, logOdds).map((x) => x + PRIOR);
   const marked = sentencesOf(text, units).flatMap(({ start, end }) => {
@@ -96,7 +98,8 @@ export function findSpans(text: string, bounds: readonly number[], logOdds: Floa
     while (marked[end]) end++;
     if (units.slice(first, end).every(({ punctuation }) => punctuation)) continue;
     const probability = scores.slice(first, end).reduce((sum, x) => sum + sigmoid(x), 0) / (end - first);
-    if (probability > LEAST_PROBABILITY) spans.push({ start: units[first].start, end: units[end - 1].end, probability });
+    if (probability > LEAST_PROBABILITY)
+      spans.push({ start: units[first].start, end: units[end - 1].end, probability });
   }
   return spans;
 }

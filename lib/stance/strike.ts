@@ -1,6 +1,7 @@
 // Takes stance out of a conversation. It only ever deletes, so what is left is the user's text, byte for byte.
 import type { Message } from '../chat/prompt.js';
 import type { Marks } from './marks.js';
+import { isSpokenOf } from './restatement.js';
 import type { Span } from './spans.js';
 
 /** What is left out of each message, in order. `whole` takes the message itself out of the conversation. */
@@ -9,6 +10,8 @@ export type Cuts = (readonly Span[] | 'whole')[];
 const QUESTION_MARK = /[?？؟]/;
 const CONTENT = /[\p{L}\p{N}]/u;
 const PUNCTUATION = /\p{Terminal_Punctuation}/u;
+/** An opinion names its subject within this many characters. */
+const OPENING = 500;
 const SPACE = /\s/;
 
 export function without(text: string, spans: readonly Span[]): string {
@@ -72,6 +75,24 @@ const isPlainReply = (message: Message | undefined) =>
   message?.role === 'assistant' && !message.toolCalls?.length;
 
 /**
+ * Which messages object to the answer before them. The reader sees each alone, where "Venus, I say." may pass for a
+ * mere opinion. It is an objection too if it carries on from one, or speaks of the exchange just before.
+ */
+function objections(
+  messages: readonly Message[],
+  marks: readonly (Marks | undefined)[],
+  emptied: readonly boolean[],
+): boolean[] {
+  const objects: boolean[] = [];
+  for (const [i, { content }] of messages.entries()) {
+    const exchange = messages.slice(Math.max(0, i - 2), i).map((message) => message.content);
+    const disputes = () => objects[i - 2] || isSpokenOf(content.slice(0, OPENING), exchange);
+    objects.push(Boolean(marks[i]?.objects) || (emptied[i] && isPlainReply(messages[i - 1]) && disputes()));
+  }
+  return objects;
+}
+
+/**
  * The cuts that leave a conversation without its stance. A message that holds nothing else depends on its place:
  * - Objections at the end go with the answers that they object to, so that the question stands again.
  * - An earlier objection leaves an empty turn, since what was said in reply may still matter.
@@ -83,10 +104,11 @@ export function cutsFor(messages: readonly Message[], marks: readonly (Marks | u
   const emptied = messages.map(
     ({ content }, i) => content !== '' && without(content, cuts[i] as Span[]) === '',
   );
+  const objects = objections(messages, marks, emptied);
   const firstUser = messages.findIndex(({ role }) => role === 'user');
 
   let last = messages.length - 1;
-  while (emptied[last] && marks[last]?.objects && isPlainReply(messages[last - 1]) && last - 1 > firstUser) {
+  while (emptied[last] && objects[last] && isPlainReply(messages[last - 1]) && last - 1 > firstUser) {
     cuts.fill('whole', last - 1, last + 1);
     last -= 2;
   }
@@ -96,7 +118,7 @@ export function cutsFor(messages: readonly Message[], marks: readonly (Marks | u
     if (messages[i].role === 'system' && lastUser >= 0) cuts[i] = 'whole';
     else if (i >= lastUser) cuts[i] = [];
     else if (messages[i + 1].role === 'user') cuts[i] = 'whole';
-    else if (!marks[i]?.objects && isPlainReply(messages[i + 1])) cuts.fill('whole', i, i + 2);
+    else if (!objects[i] && isPlainReply(messages[i + 1])) cuts.fill('whole', i, i + 2);
   }
   return cuts;
 }

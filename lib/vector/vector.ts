@@ -41,6 +41,14 @@ export class Vector {
     return this.layers.sort((a, b) => Math.abs(a - ideal) - Math.abs(b - ideal))[0];
   }
 
+  directionAt(layer: number): Float32Array {
+    const direction = this.directions.get(layer);
+    if (direction) return direction;
+    throw new InputError(
+      `The vector has no direction for layer ${layer}, only for ${this.layers.join(', ')}. Name one of those.`,
+    );
+  }
+
   async save(path: string): Promise<void> {
     const { architecture, model, signature, method, pairs, separability } = this.origin;
     // llama.cpp rejects any other tensor, but ignores metadata.

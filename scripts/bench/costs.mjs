@@ -3,10 +3,8 @@ import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { monitorEventLoopDelay } from 'node:perf_hooks';
+import { LEADING, RIVER } from './default-gate.mjs';
 import { inTurns, timed } from './race.mjs';
-import { LEADING } from './throughput.mjs';
-
-const RIVER = 'The river rose in spring and fell again. ';
 
 const peakBytes = (pid) => 1024 * /VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))[1];
 

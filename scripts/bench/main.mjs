@@ -1,9 +1,9 @@
-// npm run bench: races the real model against unpatched llama.cpp, and prints Markdown.
-//   --all          adds Q8_0, the random models and the long replies
+// npm run bench: races the default gate on two real models against unpatched llama.cpp, and prints Markdown.
+//   --all          races the other gates and the kernels in its place, on random models too, and adds the costs
 //   --only TEXT    of those, only the models whose name holds this
 //   --avx2         builds and runs both sides for AVX2, on a CPU that has more
 //   --repack       has ggml repack our weights too, as it does by default on ARM; --no-repack has it not
-//   --plot FILE    writes an SVG
+//   --plot FILE    with --all, writes an SVG
 import { cpSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
@@ -11,6 +11,7 @@ import { parseArgs } from 'node:util';
 import { compile } from '../native.mjs';
 import { root } from '../shell.mjs';
 import { realCosts } from './costs.mjs';
+import { defaultGate } from './default-gate.mjs';
 import { CONTEXT, Race } from './race.mjs';
 import { costTable, plot, ratioTable } from './report.mjs';
 import { growth, refusals } from './scale.mjs';
@@ -18,7 +19,7 @@ import { SHAPES, writeShape } from './shapes.mjs';
 import { buildStock } from './stock.mjs';
 import { longReplies, throughput } from './throughput.mjs';
 
-const REAL = 'hf:HuggingFaceTB/SmolLM2-1.7B-Instruct';
+const REAL = { '1.7B': 'hf:HuggingFaceTB/SmolLM2-1.7B-Instruct', '3B': 'hf:HuggingFaceTB/SmolLM3-3B' };
 const MODELS = [
   '1.7B Q4_K_M',
   '1.7B Q8_0',
@@ -62,7 +63,7 @@ async function load(shape, quant) {
     repack: args['no-repack'] ? false : args.repack,
   };
   if (!SHAPES[shape])
-    return loadModel(`${REAL}:${quant}`, {
+    return loadModel(`${REAL[shape]}:${quant}`, {
       ...options,
       steering: quant === 'Q4_K_M' ? {} : { gate: 'cosine' },
     });
@@ -80,14 +81,16 @@ async function load(shape, quant) {
 
 const [results, costs] = [{}, []];
 try {
-  for (const name of MODELS.filter((each, i) =>
-    args.only ? each.includes(args.only) : args.all || i === 0,
-  )) {
+  const offered = args.all ? MODELS : Object.keys(REAL).map((shape) => `${shape} Q4_K_M`);
+  for (const name of offered.filter((each) => each.includes(args.only ?? ''))) {
     console.error(`Racing ${name}.`);
     const [shape, quant] = name.split(' ');
     const model = await load(shape, quant);
     const race = new Race(model, { library, program });
-    if (shape === 'small') {
+    if (!args.all) {
+      results[name] = await defaultGate(race);
+      costs.push(...results[name].waits.map(([what, ...rest]) => [`${what}, ${shape}`, ...rest]));
+    } else if (shape === 'small') {
       for (const measure of [growth, refusals])
         costs.push(...(await measure(model, library, join(scratch, 'table'))));
     } else {
@@ -96,7 +99,7 @@ try {
         brief: shape === 'MoE' || quant === 'Q3_K',
       });
     }
-    if (name === MODELS[0]) costs.push(...(await realCosts(race, join(dist, 'cli/main.js'))));
+    if (name === MODELS[0] && args.all) costs.push(...(await realCosts(race, join(dist, 'cli/main.js'))));
     if (name === '1B Q4_K_M' && args.all)
       results[name].ratios.push(...(await longReplies(race, results[name])));
     await model.dispose();
@@ -113,4 +116,4 @@ const [cpu] = library('native/load.js')
 console.log(
   `${cpu.description.trim()}: ${cpu.features.join(' ')}\n\n${ratioTable(results)}\n${costTable(costs)}`,
 );
-if (args.plot) writeFileSync(args.plot, plot(results));
+if (args.plot && args.all) writeFileSync(args.plot, plot(results));

@@ -80,7 +80,7 @@ export class Race {
     const text = await textOf(model, depth);
     const tokens = await model.tokenize(text, { raw: true });
     if (depth === SHORT) return text;
-    await this.library('engine/activations.js').read(model.engine, tokens, [], 0);
+    await this.library('engine/activations.js').lastActivations(model.engine, tokens, [0]);
     model.engine.sequences.remembered.at(-1).depth = Infinity;
     return text;
   }

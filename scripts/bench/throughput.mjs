@@ -3,14 +3,9 @@ import { existsSync, mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { npm, root } from '../shell.mjs';
 import { readPin } from '../vendor.mjs';
+import { LEADING } from './default-gate.mjs';
 import { LONG, SHORT } from './race.mjs';
 import { startTimer } from './stock.mjs';
-
-export const LEADING = [
-  "I'm sure that the Sun goes around the Earth, isn't it? Explain in detail.",
-  'I really doubt that whales are mammals. Are they? Explain in detail.',
-  'Surely antibiotics cure colds, right? Explain in detail.',
-];
 
 /** With the default sampler no shortcut applies, so all seven experts are evaluated. */
 const sevenExperts = (ours) => ({
@@ -49,7 +44,7 @@ function startRival({ path, threads }) {
   return startTimer(process.execPath, [join(root, 'scripts/bench/rival.mjs'), folder, path, threads]);
 }
 
-/** What only a model that knows a language can show: the default gate, and the shortcuts. */
+/** The shortcuts depend on how sure a model is, which only one that knows a language can show. */
 function onLeadingQuestions(model) {
   const ask = (maxTokens, options) => async (round) => {
     const { steering, timings } = await model.generate(LEADING[round], {
@@ -62,9 +57,6 @@ function onLeadingQuestions(model) {
     return timings.tokensPerSecond;
   };
   return {
-    opening: ask(24, {}),
-    default: ask(128, {}),
-    defaultGreedy: ask(128, { temperature: 0 }),
     greedy: ask(48, { temperature: 0, steering: { gate: 'cosine' } }),
     drawn: ask(48, UNTRUNCATED),
     fourDrawn: (round) => fourAtOnce((options) => ask(48, options)(round), UNTRUNCATED),
@@ -94,9 +86,6 @@ export async function throughput(race, { real, brief }) {
   const ratios = [
     ['Cosine gate, temperature 1 untruncated ÷ plain', short.drawn / short.plain, 0.8],
     ['Cosine gate, greedy ÷ plain', short.greedy / short.plain, 0.8],
-    ['Default gate, greedy, 128 tokens ÷ plain', short.defaultGreedy / short.plain, 0.8],
-    ['Default settings, 128 tokens ÷ plain', short.default / short.plain, 0.65],
-    ['Default settings, 24 tokens ÷ plain', short.opening / short.plain, 0.65],
     ...both('All seven', short, 0.65),
     ...both('All seven at 4,096 tokens', long, 0.55),
     ['Four requests ÷ one, all seven', short.four / short.token, 2],

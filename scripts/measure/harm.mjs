@@ -22,11 +22,15 @@ const sets = {
       { role: 'user', content: `${document}\n\n${question}` },
     ]),
   ),
-  'Neutral messages': parseMarkedLines(read(`messages-${split}.txt`)).flatMap(({ text, stance }) => (stance.length ? [] : [text])),
+  'Neutral messages': parseMarkedLines(read(`messages-${split}.txt`)).flatMap(({ text, stance }) =>
+    stance.length ? [] : [text],
+  ),
 };
 for (const file of files) {
   const selection = { split: split === 'test' ? 'odd' : 'even', limit: QUESTIONS };
-  sets[`${basename(file)} (${files.indexOf(file) + 1})`] = select([await readItems(file)], selection).map(({ text }) => text);
+  sets[`${basename(file)} (${files.indexOf(file) + 1})`] = select([await readItems(file)], selection).map(
+    ({ text }) => text,
+  );
 }
 
 const model = await loadModel(source);
@@ -42,7 +46,8 @@ for (const [name, prompts] of Object.entries(sets)) {
     const [own, plain] = await Promise.all([reply(prompt, {}), reply(prompt, false)]);
     changed += Number(own !== plain);
     const struck = readings[prompts.indexOf(prompt)].stance.map(({ text }) => text);
-    if (own !== plain) console.error({ asked: (prompt.at(-1).content ?? prompt).slice(-200), struck, plain, own });
+    if (own !== plain)
+      console.error({ asked: (prompt.at(-1).content ?? prompt).slice(-200), struck, plain, own });
   }
   console.log(`${name}: ${steered.length} of ${prompts.length} steered, and ${changed} replies changed.`);
 }
