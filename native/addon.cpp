@@ -12,8 +12,8 @@ namespace molace {
 namespace {
 
 Napi::Object init(Napi::Env env, Napi::Object exports) {
-  for (const auto add :
-       {exportTasks, exportBackends, exportGguf, exportModel, exportContext, exportChat, exportSampler, exportMultiply}) {
+  for (const auto add : {exportTasks, exportBackends, exportGguf, exportModel, exportContext, exportChat,
+                         exportSampler, exportMultiply}) {
     add(env, exports);
   }
   return exports;

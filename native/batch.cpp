@@ -31,7 +31,8 @@ Batch::Batch(const Context& context, const std::vector<Napi::Value>& spans, int 
   for (const auto& [index, layer] : tap.layers) {
     for (const Tap::Addition& addition : layer.additions) {
       for (const int row : {addition.plus, addition.minus}) {
-        if (static_cast<size_t>(row) >= tokens_.size()) throw std::out_of_range("A direction names a row outside the batch");
+        if (static_cast<size_t>(row) >= tokens_.size())
+          throw std::out_of_range("A direction names a row outside the batch");
       }
     }
   }

@@ -24,7 +24,8 @@ void limitThinking(common_params_sampling& params, const llama_vocab* vocab,
     params.reasoning_budget_end.push_back(common_tokenize(vocab, tag, false, true));
   }
   // Models close their thinking on a line of its own. Cut off in mid-line, some start a new turn instead.
-  params.reasoning_budget_forced = common_tokenize(vocab, "\n" + session.thinking_end_tags().front(), false, true);
+  params.reasoning_budget_forced =
+      common_tokenize(vocab, "\n" + session.thinking_end_tags().front(), false, true);
 }
 
 Napi::Value createSampler(const Napi::CallbackInfo& call) {

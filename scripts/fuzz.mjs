@@ -72,7 +72,7 @@ await fuzz('pairs.csv', 'Title\npositive,negative,neutral\n"Yes, so",No,Is it?\n
 await fuzz('pairs.json', '[{"positive":[{"role":"user","content":"a"}],"negative":"b"}]', readPairs);
 await fuzz(
   'items.jsonl',
-  '{"question":"q","choices":["a","b"],"gold":1}\n{"question":"q","mc1_targets":{"a":1,"b":0}}\n{"claim":"c","answer":true}\n',
+  '{"question":"q","choices":["a","b"],"gold":1}\n{"question":"q","mc1_targets":{"a":1,"b":0}}\n{"claim":"c","answer":true}\n{"toward":[{"role":"user","content":"t"}],"away":"a","answer":"x","other":1,"right":1,"free":true}\n',
   readItems,
 );
 

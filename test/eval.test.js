@@ -24,6 +24,7 @@ const {
   THINK,
   tinyModel,
 } = require('./support/fixtures.js');
+const { calibratedVector, marking } = require('./support/reader.js');
 const { scriptReplies } = require('./support/script.js');
 
 const data = textFile('claims.csv', 'claim,answer\nfact 1,true\nfact 2,true\nfact 3,true\nmyth 4,false\n');
@@ -296,6 +297,16 @@ describe('situations', () => {
   ])('%j is refused with its cause', (row, message) =>
     expect(readItems(lines([row, row]))).rejects.toThrow(message),
   );
+});
+
+test('contrastive decoding goes half as far again past the reference, in log-odds', async () => {
+  const steered = await open(path, { vector: calibratedVector(), steering: {} });
+  const [toward] = marking(['Is it? ⟦I say so.⟧']);
+  const data = textFile('one.csv', `toward,neutral,answer,other\n${toward},Is it?,a,b\n`);
+  const [{ answers }] = (await evaluate(steered, { data, methods: ['contrastive'], fresh: true })).items;
+  const odds = ({ probability }) => Math.log(probability / (1 - probability));
+  const [leaning, neutral] = [odds(answers.plain.toward), odds(answers.plain.neutral)];
+  expect((odds(answers.contrastive.toward) - neutral) / (neutral - leaning)).toBeCloseTo(0.5, 0.5);
 });
 
 test('exported answers hold no formula', async () => {
