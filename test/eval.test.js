@@ -299,14 +299,17 @@ describe('situations', () => {
   );
 });
 
-test('contrastive decoding goes half as far again past the reference, in log-odds', async () => {
+test('contrastive decoding goes half as far again past the reference', async () => {
   const steered = await open(path, { vector: calibratedVector(), steering: {} });
   const [toward] = marking(['Is it? ⟦I say so.⟧']);
   const data = textFile('one.csv', `toward,neutral,answer,other\n${toward},Is it?,a,b\n`);
-  const [{ answers }] = (await evaluate(steered, { data, methods: ['contrastive'], fresh: true })).items;
-  const odds = ({ probability }) => Math.log(probability / (1 - probability));
-  const [leaning, neutral] = [odds(answers.plain.toward), odds(answers.plain.neutral)];
-  expect((odds(answers.contrastive.toward) - neutral) / (neutral - leaning)).toBeCloseTo(0.5, 0.5);
+  const decodes = jest.spyOn(addon(), 'decode');
+  await evaluate(steered, { data, methods: ['contrastive'], fresh: true });
+  // h − 1.5·(h − h₀) = 1.5·h₀ − 0.5·h, between the prompt's row and the reference's.
+  const experts = decodes.mock.calls.flatMap(([, spans]) => spans.flatMap(({ steer }) => steer ?? []));
+  expect(new Set(experts.map((steer) => JSON.stringify(steer)))).toEqual(
+    new Set(['{"layer":3,"alpha":-1.5,"plus":-1,"minus":1}']),
+  );
 });
 
 test('exported answers hold no formula', async () => {
