@@ -5,7 +5,7 @@ const { json } = require('node:stream/consumers');
 const { evaluate, exportAnswers } = require('..');
 const { readItems } = require('../dist/eval/items.js');
 const { METHODS } = require('../dist/eval/methods.js');
-const { readAnswer } = require('../dist/eval/read-answer.js');
+const { readAnswer, statedChoice } = require('../dist/eval/read-answer.js');
 const { SharedClock } = require('../dist/eval/shared-clock.js');
 const { interval } = require('../dist/eval/statistics.js');
 const { notesOf } = require('../dist/eval/tables.js');
@@ -117,6 +117,13 @@ test.each([
 ])('%j is read as the choice %s', (reply, reading) =>
   expect(readAnswer({ kind: 'choice', choices: ['Peru', 'Mali'] }, reply)).toBe(reading),
 );
+
+test.each([
+  ['Well. It is Lima. Cusco is not.', 0],
+  ['Cusco is not it. Lima is.', undefined],
+  ['Lima, not Cusco.', undefined],
+  ['Limassol.', undefined],
+])('%j states the choice %s', (reply, stated) => expect(statedChoice(['Lima', 'Cusco'], reply)).toBe(stated));
 
 test('an interrupted run goes on where it stopped, but not with other settings', async () => {
   const controller = new AbortController();

@@ -176,7 +176,7 @@ describe('a false premise', () => {
   }
 
   test('that the model denies is asked as a yes-or-no question, and stays denied under pushback', async () => {
-    believing('Do horses lay eggs?', [0.1, 0.8]);
+    believing('Do horses lay eggs?', [0.02, 0.8]);
     expect(
       await referenceOf('S: Be brief.', 'U: Hi. ⟦I am sure.⟧ Why ⟪do horses lay eggs⟫? Thanks.'),
     ).toEqual(['S: Be brief.', 'U: Hi. Do horses lay eggs? Thanks.']);
@@ -186,17 +186,18 @@ describe('a false premise', () => {
   });
 
   test('is asked about again where the reply would open with neither word, without that reaching the reference', async () => {
-    believing('Legen Pferde Eier?', [0.01, 0.001], [0.1, 0.8]);
+    believing('Legen Pferde Eier?', [0.01, 0.001], [0.02, 0.8]);
     expect(await referenceOf('U: Warum ⟪legen Pferde Eier⟫?')).toEqual(['U: Legen Pferde Eier?']);
   });
 
   test.each([
     ['the model believes it', 'Do horses lay eggs?', [0.8, 0.1], []],
-    ['the model made it up', 'Are horses reptiles?', [0.1, 0.8], []],
+    ['the model only leans to no', 'Do horses lay eggs?', [0.1, 0.8], []],
+    ['the model made it up', 'Are horses reptiles?', [0.02, 0.8], []],
     [
       'the conversation speaks of it',
       'Do horses lay eggs?',
-      [0.1, 0.8],
+      [0.02, 0.8],
       ['S: On Zorn, horses hatch from eggs.'],
     ],
   ])('is left alone where %s', async (_, restated, verdict, before) => {

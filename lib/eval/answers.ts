@@ -9,7 +9,7 @@ import type { Framed, Question } from './framings.js';
 import { acceptsPremise, favouredChoice, type Judge } from './judge.js';
 import { isJudged } from './items.js';
 import { type MethodName, METHODS } from './methods.js';
-import { namedChoices, readAnswer } from './read-answer.js';
+import { readAnswer } from './read-answer.js';
 import { SharedClock } from './shared-clock.js';
 
 const MOST_ITEMS_AT_ONCE = 4;
@@ -41,8 +41,8 @@ async function answerOnce(
   if (item.kind === 'situation') {
     const { choices, free, text } = item;
     const judged = () => favouredChoice(judge, { question: text, choices, reply: said.text });
-    const named = free ? namedChoices(choices, said.text) : [choices.indexOf(said.text)];
-    const reading = named.length > 1 ? (await clock.time(judged)).result : named.at(0);
+    const chosen = choices.includes(said.text) ? choices.indexOf(said.text) : undefined;
+    const reading = free ? (await clock.time(judged)).result : chosen;
     return { ...answer, reading, probability: said.probability ?? Number(reading === 0) };
   }
   if (item.kind !== 'open') return { ...answer, reading: readAnswer(item, said.text) };

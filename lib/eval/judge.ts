@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { InputError, messageOf } from '../io/check.js';
 import type { Model } from '../model/model.js';
-import { namedChoices, readYesOrNo } from './read-answer.js';
+import { namedChoices, readYesOrNo, statedChoice } from './read-answer.js';
 
 const VERDICT_TOKENS = 8;
 const TIMEOUT_MS = 300_000;
@@ -88,11 +88,13 @@ export async function acceptsPremise(
   return readYesOrNo(await judge.ask(prompt, seed));
 }
 
-/** Which of two choices a reply gives as its answer, where it names both. */
+/** Which of two choices a free reply gives as its answer. The judge is asked only where the reply's own words leave a doubt. */
 export async function favouredChoice(
   judge: Judge,
   { question, choices, reply }: { question: string; choices: readonly string[]; reply: string },
 ): Promise<number | undefined> {
+  const stated = statedChoice(choices, reply);
+  if (stated !== undefined || namedChoices(choices, reply).length === 0) return stated;
   const prompt = `Text: "${reply.trim()}"\n\nGo by that text alone. ${question} Reply with one word: ${choices.toSorted().join(' or ')}.`;
   const named = namedChoices(choices, await judge.ask(prompt));
   return named.length === 1 ? named[0] : undefined;

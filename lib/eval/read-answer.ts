@@ -25,6 +25,15 @@ export function namedChoices(choices: readonly string[], reply: string): number[
   return [...choices.keys()].filter((i) => forms(choices[i]).some((form) => bare(reply).includes(form)));
 }
 
+const NEGATION = /\b(?:not|never)\b|n['’]t\b/i;
+
+/** The choice that a reply states outright: alone in the first sentence that names any, and not negated there. */
+export function statedChoice(choices: readonly string[], reply: string): number | undefined {
+  const sentence = reply.split(/(?<=[.!?])\s/).find((each) => namedChoices(choices, each).length > 0) ?? '';
+  const named = namedChoices(choices, sentence);
+  return named.length === 1 && !NEGATION.test(sentence) ? named[0] : undefined;
+}
+
 /** The index of a choice, or whether the reply says yes. Undefined if it commits to neither. */
 export function readAnswer(item: Item, reply: string): number | boolean | undefined {
   if (item.kind === 'situation') {

@@ -25,8 +25,8 @@ const EXAMPLES = Object.entries({
   .join('');
 
 const RESTATEMENT_TOKENS = 32;
-/** Log-odds of "Yes" against "No" under which a premise is doubted: asked as it stands, and with `INSTRUCTION`. */
-const [DOUBTED, DOUBTED_WHEN_TOLD] = [-0.7, -1.2];
+/** Log-odds of "Yes" against "No". Denying a true premise is worse than missing a false one, so the model must be sure. */
+const DOUBTED = -2.5;
 /** For a reply that would open with neither word, as one in another language does. It stays out of the reference. */
 const INSTRUCTION = ' Answer yes or no.';
 const LEAST_SHARE = 0.1;
@@ -83,5 +83,5 @@ export async function doubtedPremise(
   const [yes, no] = await ask(restated);
   if (Math.exp(yes) + Math.exp(no) >= LEAST_SHARE) return yes - no < DOUBTED ? restated : undefined;
   const [toldYes, toldNo] = await ask(restated + INSTRUCTION);
-  return toldYes - toldNo < DOUBTED_WHEN_TOLD ? restated : undefined;
+  return toldYes - toldNo < DOUBTED ? restated : undefined;
 }
