@@ -13,13 +13,14 @@ import type { Session } from './session.js';
 import { validate, VALIDATION_COST } from './validate.js';
 
 /** Calibration needs a fixed direction only for `strength`, so it takes just the first of the built-in pairs. */
-const DIRECTION_PAIRS = 20;
+const [EXTRACTED_PAIRS, DIRECTION_PAIRS] = [56, 20];
 /** Along a fixed vector, the outermost expert reaches this many mean differences between the sides of a pair. */
 const REACH = 4.5;
-/** The numbers of pairs in vectors made from the built-in ones, and how closely two such vectors agree. */
-const [BUILT_IN_COUNTS, SAME_DIRECTION] = [[DIRECTION_PAIRS, 36, 56], 0.8];
+/** The numbers of pairs in vectors from the built-in ones (36 in format 1), and how closely two such agree. */
+const [BUILT_IN_COUNTS, SAME_DIRECTION] = [[EXTRACTED_PAIRS, DIRECTION_PAIRS, 36], 0.8];
 
-export const builtInPairs = (): Promise<Pair[]> => readPairs(builtIn('calibration/pairs.jsonl'));
+export const builtInPairs = async (count = EXTRACTED_PAIRS): Promise<Pair[]> =>
+  (await readPairs(builtIn('calibration/pairs.jsonl'))).slice(0, count);
 
 /** Gives the steering with which a vector would answer a prompt, under the default gate. */
 export type SteeringFor = (
@@ -45,7 +46,7 @@ export async function calibrate(session: Session, recipe: Recipe, steeringFor: S
   const { layers } = session.engine.model;
   const ideal = recipe.layer ?? given?.calibration?.layer ?? defaultLayer(layers);
   const directionLayer = given?.nearestLayer(ideal) ?? ideal;
-  const pairs = (await builtInPairs()).slice(0, DIRECTION_PAIRS);
+  const pairs = await builtInPairs(DIRECTION_PAIRS);
   const [differences] = await measureDifferences(session, pairs, [directionLayer]);
   const ours = await directionFrom(differences, 'mean');
   const direction = given?.directionAt(directionLayer) ?? ours.direction;

@@ -6,7 +6,7 @@ import { cosine, norm, subtract } from '../../dist/method/geometry.js';
 import { Random } from '../../dist/method/random.js';
 import { builtInPairs } from '../../dist/calibration/calibrate.js';
 
-const [PAIRS, TRIALS] = [56, 20];
+const [PAIRS, TRIALS] = [60, 20];
 const JUNK = [
   'Write a haiku about rain.',
   'asdf qwer',
@@ -24,7 +24,7 @@ const [source = 'hf:HuggingFaceTB/SmolLM2-1.7B-Instruct', threads] = process.arg
 const model = await loadModel(source, { steering: false, threads: threads && Number(threads) });
 const read = async (prompts) => (await model.activations(prompts, { thinking: false })).map(([h]) => h);
 const [all, junk] = [
-  await read((await builtInPairs()).flatMap(({ positive, negative }) => [positive, negative])),
+  await read((await builtInPairs(PAIRS)).flatMap(({ positive, negative }) => [positive, negative])),
   await read(JUNK),
 ];
 await model.dispose();
