@@ -46,6 +46,9 @@ export interface Plan {
 
 export type Call = PromptOptions & { signal?: AbortSignal };
 
+export const usesReferenceGate = ({ gate = 'reference', strength }: SteeringOptions): boolean =>
+  gate === 'reference' && strength === undefined;
+
 export const stanceOf = (engine: Engine, vector: Vector, prompt: Prompt, call: Call): Promise<Stance> =>
   readStance(engine, vector.calibration?.reader as Reader, messagesOf(prompt), {
     // A denial in words has no place in raw text, in JSON, or where a tool could look the fact up.
@@ -89,8 +92,7 @@ export async function planSteering(
   options: SteeringOptions,
   call: Call,
 ): Promise<Plan> {
-  if (options.strength !== undefined || (options.gate ?? 'reference') !== 'reference')
-    return planFixed(engine, vector, options);
+  if (!usesReferenceGate(options)) return planFixed(engine, vector, options);
 
   const calibration = vector.calibration as Calibration;
   const { layer, ownDirection } = calibration;

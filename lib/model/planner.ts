@@ -7,7 +7,7 @@ import type { Watch } from '../io/progress.js';
 import { type Calibration, helps } from '../vector/calibration.js';
 import { loadVector, type Vector } from '../vector/vector.js';
 import type { SteeringOptions } from './options.js';
-import { type Call, type Plan, planSteering } from './plan.js';
+import { type Call, type Plan, planSteering, usesReferenceGate } from './plan.js';
 
 const NO_GAIN =
   'Calibration showed no gain on this model, so it answers plainly. Name a gate to steer it all the same.';
@@ -37,10 +37,7 @@ export class Planner {
     const merged: SteeringOptions = { ...inherited, ...withoutUndefined(own) };
     if (merged.gate && merged.strength !== undefined)
       throw new InputError('A fixed strength takes the place of a gate. Give one of the two.');
-    if (
-      merged.reference !== undefined &&
-      (merged.strength !== undefined || (merged.gate ?? 'reference') !== 'reference')
-    )
+    if (merged.reference !== undefined && !usesReferenceGate(merged))
       throw new InputError(
         'Only the reference gate follows a reference. Leave out either the reference, or the gate or strength.',
       );
