@@ -15,7 +15,7 @@ export type {
   TrimOptions,
 } from './model/options.js';
 export type { SteeringReport } from './model/plan.js';
-export type { ToolCall } from './native/addon.js';
+export type { ToolCall } from './native/chat.js';
 export type { Stance, StanceSpan } from './stance/read-stance.js';
 export { type Pair, readPairs } from './vector/pairs.js';
 export { loadVector, Vector } from './vector/vector.js';

@@ -1,5 +1,5 @@
 import { InputError, messageOf } from '../io/check.js';
-import type { NativeChat, ToolCall } from '../native/addon.js';
+import type { NativeChat, ToolCall } from '../native/chat.js';
 import { addon } from '../native/load.js';
 import type { Engine } from '../engine/engine.js';
 

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import type { NativeChat, ParsedReply, ToolCall } from '../native/addon.js';
+import type { NativeChat, ParsedReply, ToolCall } from '../native/chat.js';
 import { addon } from '../native/load.js';
 import type { TextChunk } from './reply.js';
 import { StopFilter } from './stop-filter.js';

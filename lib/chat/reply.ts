@@ -1,6 +1,6 @@
 import type { Gating } from '../method/gate.js';
 import type { TokenLogprob } from '../method/mixture.js';
-import type { ToolCall } from '../native/addon.js';
+import type { ToolCall } from '../native/chat.js';
 
 export interface TraceEntry extends Gating {
   token: number;

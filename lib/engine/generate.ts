@@ -1,6 +1,7 @@
 import { InputError, messageOf } from '../io/check.js';
 import { mix } from '../method/mixture.js';
-import type { Handle, NativeChat, SamplerOptions } from '../native/addon.js';
+import type { Handle } from '../native/addon.js';
+import type { NativeChat, SamplerOptions } from '../native/chat.js';
 import { addon } from '../native/load.js';
 import type { Engine } from './engine.js';
 import { sequencesFor } from './expert-rows.js';

@@ -1,5 +1,6 @@
 // Two ways to sample exactly as the whole mixture would, from fewer experts.
-import type { NativeModel, SamplerOptions } from '../native/addon.js';
+import type { NativeModel } from '../native/addon.js';
+import type { SamplerOptions } from '../native/chat.js';
 import { likeliest, mix } from '../method/mixture.js';
 import { Random } from '../method/random.js';
 

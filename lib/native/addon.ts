@@ -1,4 +1,5 @@
-// The types of everything that native/ exports.
+// The types of what native/ exports. Those for templates and sampling are in chat.ts.
+import type { ChatAddon } from './chat.js';
 
 declare const kind: unique symbol;
 export interface Handle<Kind extends string> {
@@ -85,46 +86,8 @@ export interface Matrix {
   values: Float32Array;
 }
 
-export interface SamplerOptions {
-  seed: number;
-  temperature: number;
-  topK: number;
-  topP: number;
-  minP: number;
-  repeatPenalty: number;
-  frequencyPenalty: number;
-  presencePenalty: number;
-  ignoreEos: boolean;
-  /** −1 for none. */
-  thinkingBudget: number;
-  logitBias: [token: number, bias: number][];
-}
-
-export interface NativeChat {
-  handle: Handle<'chat'>;
-  tokens: number[];
-  stops: string[];
-  /** Whether a reply may open with thinking. */
-  reasons: boolean;
-  /** Whether a grammar holds the reply to a schema or to the tools' syntax. */
-  constrained: boolean;
-}
-
-export interface ToolCall {
-  id: string;
-  name: string;
-  /** JSON. */
-  arguments: string;
-}
-
-export interface ParsedReply {
-  text: string;
-  reasoning: string;
-  toolCalls: ToolCall[];
-}
-
 /** A context serves one call at a time. The arrays given to a call must be left alone until it settles. */
-export interface Addon {
+export interface Addon extends ChatAddon {
   loadBackends(folder: string): void;
   /** Throws why, unless the back end in this file loads and finds a device. */
   loadModule(path: string): void;
@@ -176,22 +139,4 @@ export interface Addon {
   trimSequence(context: Handle<'context'>, sequence: number, length: number): boolean;
   copySequence(context: Handle<'context'>, from: number, to: number, start: number, end: number): void;
   firstPosition(context: Handle<'context'>, sequence: number): number;
-
-  /** `request` is JSON: `{ messages, tools, toolChoice, parallelToolCalls, schema, thinking }`, the first two as OpenAI has them. */
-  startChat(model: Handle<'model'>, request: string): Promise<NativeChat>;
-  parseReply(chat: Handle<'chat'>, text: string, token: number, last: boolean): ParsedReply;
-
-  createSampler(
-    model: Handle<'model'>,
-    options: SamplerOptions,
-    chat?: Handle<'chat'>,
-  ): Promise<Handle<'sampler'>>;
-  /** Samples from a row of the last decode: from its own logits, or from log(mixture) + shift. */
-  sample(
-    context: Handle<'context'>,
-    sampler: Handle<'sampler'>,
-    row: number,
-    mixture: Float32Array | undefined,
-    shift: number,
-  ): Promise<{ token: number; bytes: Buffer; end: boolean }>;
 }
