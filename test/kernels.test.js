@@ -1,17 +1,16 @@
 const { execFileSync } = require('node:child_process');
 const { existsSync } = require('node:fs');
 const { join } = require('node:path');
-const { hasKernels } = require('../dist/native/resources.js');
+const { hasKernels, KERNEL_TYPES } = require('../dist/native/resources.js');
 const { root } = require('./support/fixtures.js');
 
-const TYPES = ['q4_0', 'q5_0', 'q8_0', 'q4_K', 'q5_K', 'q6_K'];
 const program = (name) => join(root, '.build/test', name);
 const casesOf = (name) =>
   execFileSync(program(name), { encoding: 'utf8' }).trim().split('\n').map(JSON.parse);
 
 /** An activation that lies on a rounding boundary may go either way, which the products' bound allows for. */
 function expectProducts(cases, name) {
-  for (const type of TYPES) {
+  for (const type of KERNEL_TYPES) {
     const own = cases.filter((each) => each.name === name && each.type === type);
     expect([...new Set(own.map(({ rows }) => rows))].slice(0, 16)).toEqual(
       Array.from({ length: 16 }, (_, i) => i + 1),
@@ -42,7 +41,7 @@ describe("through the CPU back end, against ggml's reference", () => {
     () => {
       const differs = (name, type) =>
         cases.some((each) => each.name === name && each.type === type && each.error > 0);
-      for (const type of TYPES) expect(differs('product', type)).toBe(true);
+      for (const type of KERNEL_TYPES) expect(differs('product', type)).toBe(true);
       expect(differs('routed', 'q4_K')).toBe(true);
     },
   );
@@ -50,11 +49,10 @@ describe("through the CPU back end, against ggml's reference", () => {
 
 // It is built where SIMDe's headers are installed, as .ci/run does.
 (hasKernels() && (process.env.CI || existsSync(program('check-row-loop'))) ? test : test.skip)(
-  'the row loop on AVX2, and on emulated AVX-512',
+  'the row loop on AVX2, and on emulated AVX-VNNI and AVX-512',
   () => {
     const cases = casesOf('check-row-loop');
-    expectProducts(cases, 'AVX2');
-    expectProducts(cases, 'AVX-512');
+    for (const name of ['AVX2', 'AVX-VNNI', 'AVX-512']) expectProducts(cases, name);
     const alone = cases.filter(({ name }) => name.endsWith('alone'));
     expect(alone).toHaveLength(cases.length / 2);
     expect(alone.filter(({ error }) => error !== 0)).toEqual([]);

@@ -27,6 +27,20 @@ export function cpuQuota(cgroups = '/sys/fs/cgroup'): number {
 export const defaultThreads = (): number =>
   Math.max(1, Math.floor(Math.min(addon().machine().cores, availableParallelism(), cpuQuota())));
 
+/** The types of weight in native/kernels/formats.h. */
+export const KERNEL_TYPES = [
+  'q4_0',
+  'q5_0',
+  'q8_0',
+  'iq4_nl',
+  'iq4_xs',
+  'mxfp4',
+  'q3_K',
+  'q4_K',
+  'q5_K',
+  'q6_K',
+];
+
 /** Whether the CPU module has our x64 kernels, attention included. */
 export const hasKernels = (): boolean =>
   addon()

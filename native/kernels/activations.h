@@ -13,7 +13,7 @@ namespace molace {
 template <class Format>
 struct alignas(32) Packed {
   typename Format::Activation quants[kGroup];  // where widened, each four are in the order 0, 2, 1, 3
-  float scales[kBlocks];                       // only the first, where the group has one
+  float scales[kBlocks];
   // Where there are mins, each block's sum in 16 bits, in the order of GroupScales::mins.
   // Where there is a zero, −zero times each piece's sum, from which its products start.
   int32_t sums[Format::kHasMins ? kBlocks / 2 : Format::kPieces];
@@ -54,10 +54,11 @@ inline int32_t inHalves(int low, int high) { return high * 0x10000 + (low & 0xFF
 template <class Isa, class Format>
 void pack(const float* x, int blocks, Packed<Format>& out) {
   int8_t quants[kGroup] = {};
-  if constexpr (Format::kGrouped) out.scales[0] = quantize<kGroup>(x, quants);
-  for (int b = 0; !Format::kGrouped && b < blocks; b++) {
+  constexpr float kExcess = Format::kWidened ? 256 : 1;  // of the sums that dot() gives
+  if constexpr (Format::kStoredAsOne) std::fill_n(out.scales, kBlocks, quantize<kGroup>(x, quants) / kExcess);
+  for (int b = 0; !Format::kStoredAsOne && b < blocks; b++) {
     const float scale = quantize<kBlock>(x + kBlock * b, quants + kBlock * b);
-    out.scales[b] = GGML_FP16_TO_FP32(GGML_FP32_TO_FP16(scale)) / (Format::kWidened ? 256 : 1);
+    out.scales[b] = GGML_FP16_TO_FP32(GGML_FP32_TO_FP16(scale)) / kExcess;
   }
   for (int i = 0; i < kGroup; i += 4) {
     for (int k = 0; k < 4; k++) out.quants[i + k] = quants[i + (Format::kWidened ? k % 2 * 2 + k / 2 : k)];

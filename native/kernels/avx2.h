@@ -28,6 +28,7 @@ struct Avx2 {
   static Int spread(int32_t x) { return _mm256_set1_epi32(x); }
   static Float spread(float x) { return _mm256_set1_ps(x); }
   static Int add(Int a, Int b) { return _mm256_add_epi32(a, b); }
+  static Int flip(Int a, Int b) { return _mm256_xor_si256(a, b); }
   static Int multiply(Int a, Int b) { return _mm256_mullo_epi32(a, opaque(b)); }
   static Int multiplyPairs(Int a, Int b) { return _mm256_madd_epi16(a, b); }
   static Float multiply(Float a, Float b) { return _mm256_mul_ps(a, b); }
@@ -39,6 +40,10 @@ struct Avx2 {
     return _mm256_and_si256(shift < 0 ? _mm256_slli_epi32(x, -shift) : _mm256_srli_epi32(x, shift),
                             spread(mask));
   }
+
+  // Each byte of `places` is replaced by that one of the table's sixteen.
+  static Int table(const int8_t* values) { return _mm256_broadcastsi128_si256(load16(values)); }
+  static Int lookUp(Int table, Int places) { return _mm256_shuffle_epi8(table, places); }
 
   // Lane i becomes the 16-bit float at address(i).
   template <class Address>

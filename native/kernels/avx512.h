@@ -28,6 +28,9 @@ struct Avx512 {
                             spread(mask));
   }
 
+  static Int table(const int8_t* values) { return _mm512_broadcast_i32x4(load16(values)); }
+  static Int lookUp(Int table, Int places) { return _mm512_shuffle_epi8(table, places); }
+
   template <class Address>
   static Float gatherHalves(Address address) {
     const __m256 high = Avx2::gatherHalves([&](int lane) { return address(lane + 8); });

@@ -4,8 +4,8 @@
 //   weight = scale · multiplier · (quant − zero) − minScale · min
 //
 // A group of 256 weights is cut into pieces of 16 or 32. A format calls visit(piece, quants, factor) for
-// each, where quants(j) is the piece's j-th vector. The factor is its multiplier if the whole group has one
-// scale, and otherwise its scale.
+// each, where quants(j) is the piece's j-th vector. The factor is its multiplier where the format is
+// kGrouped, and otherwise scale · multiplier.
 #pragma once
 
 #include <cstddef>
@@ -15,6 +15,7 @@
 #include "isa.h"
 
 #define GGML_COMMON_DECL_CPP
+#define GGML_COMMON_IMPL_CPP
 #include "ggml-common.h"
 
 namespace molace {
@@ -23,6 +24,7 @@ constexpr int kBlock = 32;
 constexpr int kBlocks = 8;
 constexpr int kGroup = kBlock * kBlocks;
 constexpr int32_t kNibbles = 0x0F0F0F0F;
+constexpr int32_t kSignBits = ~0x7F7F7F7F;
 
 // One group of each lane's row.
 template <class Isa>
@@ -51,22 +53,25 @@ struct GroupScales {
 };
 
 // A piece is as long as it can be while it has one factor, and while half of its products add up in 16 bits.
-template <class Stored, int kZeroQuant, int kPieceLength, class ActivationType = int8_t>
+template <class Stored, int kZeroQuant, int kPieceLength, Bytes kQuantBytes = Bytes::kNarrow>
 struct Layout {
-  using Activation = ActivationType;
-  static constexpr int kZero = kZeroQuant;
+  static constexpr bool kWidened = kQuantBytes == Bytes::kWidened;
+  using Activation = std::conditional_t<kWidened, int16_t, int8_t>;
+  static constexpr int kZero = kQuantBytes == Bytes::kUnsigned ? 128 : kZeroQuant;
   static constexpr int kPiece = kPieceLength;
   static constexpr int kPieces = kGroup / kPiece;
   static constexpr int kVectors = kPiece / 4;
-  static constexpr bool kWidened = sizeof(Activation) == 2;
-  static constexpr bool kGrouped = sizeof(Stored) > 2 * kBlock;  // whether a group has one scale
+  // A group that is stored as one also meets activations that have one scale.
+  static constexpr bool kStoredAsOne = sizeof(Stored) > 2 * kBlock;
+  // Whether factors are multipliers. Times a quant of a whole byte, those could overflow.
+  static constexpr bool kGrouped = kStoredAsOne && kQuantBytes == Bytes::kNarrow;
   static constexpr bool kHasMins = kGrouped && kZero == 0;
-  static constexpr size_t kGroupBytes = sizeof(Stored) * (kGrouped ? 1 : kBlocks);
+  static constexpr size_t kGroupBytes = sizeof(Stored) * (kStoredAsOne ? 1 : kBlocks);
 };
 
 // Types that store each block apart, its scale first.
-template <class Type, class Stored, int kZero, class Activation = int8_t>
-struct SmallBlocks : Layout<Stored, kZero, kBlock, Activation> {
+template <class Type, class Stored, int kZero, Bytes kBytes = Bytes::kNarrow>
+struct SmallBlocks : Layout<Stored, kZero, kBlock, kBytes> {
   template <class Isa, class Visit>
   MOLACE_INLINE static void unpack(Column<Isa> column, Visit visit, GroupScales<Isa>&) {
     MOLACE_UNROLL
@@ -74,10 +79,21 @@ struct SmallBlocks : Layout<Stored, kZero, kBlock, Activation> {
       if (block == column.blocks) break;
       typename Isa::Int qs[sizeof(Stored::qs) / 4];
       column.read(offsetof(Stored, qs), qs);
-      visit(block, Type::quants(column, qs), column.half(offsetof(Stored, d)));
+      visit(block, Type::quants(column, qs), Type::scale(column));
     }
   }
+
+  template <class Isa>
+  MOLACE_INLINE static auto scale(Column<Isa> column) {
+    return column.half(0);
+  }
 };
+
+// Signed bytes as the instruction set multiplies them: raised by 128 where it takes only unsigned ones.
+template <class Isa>
+typename Isa::Int wholeBytes(typename Isa::Int bytes) {
+  return Isa::kBytes == Bytes::kUnsigned ? Isa::flip(bytes, Isa::spread(kSignBits)) : bytes;
+}
 
 struct Q4_0 : SmallBlocks<Q4_0, block_q4_0, 8> {
   template <class Isa>
@@ -100,14 +116,89 @@ struct Q5_0 : SmallBlocks<Q5_0, block_q5_0, 16> {
 };
 
 template <Bytes kBytes>
-struct Q8_0 : SmallBlocks<Q8_0<kBytes>, block_q8_0, kBytes == Bytes::kUnsigned ? 128 : 0,
-                          std::conditional_t<kBytes == Bytes::kWidened, int16_t, int8_t>> {
+struct Q8_0 : SmallBlocks<Q8_0<kBytes>, block_q8_0, 0, kBytes> {
   template <class Isa>
   static auto quants(Column<Isa>, const typename Isa::Int* qs) {
-    return [qs](int j) {
-      if constexpr (kBytes == Bytes::kUnsigned) return Isa::flip(qs[j], Isa::spread(~0x7F7F7F7F));
-      return qs[j];
+    return [qs](int j) { return wholeBytes<Isa>(qs[j]); };
+  }
+};
+
+// Each nibble picks one of sixteen values.
+template <Bytes kBytes>
+struct IQ4_NL : SmallBlocks<IQ4_NL<kBytes>, block_iq4_nl, 0, kBytes> {
+  template <class Isa>
+  static auto quants(Column<Isa> column, const typename Isa::Int* qs) {
+    const auto values = wholeBytes<Isa>(Isa::table(kvalues_iq4nl));
+    return [values, nibbles = Q4_0::quants(column, qs)](int j) { return Isa::lookUp(values, nibbles(j)); };
+  }
+};
+
+// Eight blocks of IQ4_NL under one scale. Each has six bits of its own, of which scales_h holds the top two.
+template <Bytes kBytes>
+struct IQ4_XS : Layout<block_iq4_xs, 0, kBlock, kBytes> {
+  template <class Isa, class Visit>
+  MOLACE_INLINE static void unpack(Column<Isa> column, Visit visit, GroupScales<Isa>&) {
+    typename Isa::Int head[4], qs[4];  // the head's first word is d and scales_h, and its second scales_l
+    column.read(0, head);
+    const auto scale = column.half(0);
+    MOLACE_UNROLL
+    for (int block = 0; block < kBlocks; block++) {
+      column.read(offsetof(block_iq4_xs, qs) + 16 * block, qs);
+      const auto sixBits =
+          Isa::add(Isa::bits(head[1], 4 * block, 0xF), Isa::bits(head[0], 12 + 2 * block, 0x30));
+      const auto multiplier = Isa::toFloat(Isa::add(sixBits, Isa::spread(-32)));
+      visit(block, IQ4_NL<kBytes>::quants(column, qs), Isa::multiply(scale, multiplier));
+    }
+  }
+};
+
+// Each nibble is a 4-bit float, which doubled is a whole number from −12 to 12. The scale is a power of two.
+struct MXFP4 : SmallBlocks<MXFP4, block_mxfp4, 12> {
+  template <class Isa>
+  static auto quants(Column<Isa> column, const typename Isa::Int* qs) {
+    static constexpr int8_t kRaisedBy12[] = {12, 13, 14, 15, 16, 18, 20, 24, 12, 11, 10, 9, 8, 6, 4, 0};
+    return [nibbles = Q4_0::quants(column, qs)](int j) {
+      return Isa::lookUp(Isa::table(kRaisedBy12), nibbles(j));
     };
+  }
+
+  template <class Isa>
+  MOLACE_INLINE static auto scale(Column<Isa> column) {
+    typename Isa::Int head[4];
+    column.read(0, head);
+    const auto exponent = Isa::bits(head[0], -23, 0xFF << 23);  // where a float has it
+    return Isa::multiply(numberAt<typename Isa::Float>(&exponent), Isa::spread(0.5f));
+  }
+};
+
+// In each half of the group, 32 bytes of qs hold two bits of four blocks. Bit b of hmask is block b's third.
+struct Q3_K : Layout<block_q3_K, 4, 16> {
+  template <class Isa, class Visit>
+  MOLACE_INLINE static void unpack(Column<Isa> column, Visit visit, GroupScales<Isa>& group) {
+    typename Isa::Int scales[4], multipliers[4], qs[4], hmask[4];
+    // The twelve bytes of scales land in words 1 to 3: sixteen low nibbles, and then their top two bits.
+    column.read(offsetof(block_q3_K, scales) - 4, scales);
+    MOLACE_UNROLL
+    for (int i = 0; i < 4; i++) {
+      const auto low = Isa::bits(scales[1 + i % 2], i / 2 * 4, kNibbles);
+      const auto sixBits = Isa::add(low, Isa::bits(scales[3], 2 * i - 4, 0x30303030));
+      // Adding 96 and flipping the sign bit takes 32 from each byte, with no borrow from the next.
+      multipliers[i] = Isa::flip(Isa::add(sixBits, Isa::spread(0x60606060)), Isa::spread(kSignBits));
+    }
+    group.scale = column.half(offsetof(block_q3_K, d));
+
+    MOLACE_UNROLL
+    for (int i = 0; i < kPieces; i++) {
+      const int block = i % kBlocks, at = i / kBlocks * kPiece;
+      if (block == 0) column.read(offsetof(block_q3_K, hmask) + at, hmask);
+      if (block % 4 == 0) column.read(offsetof(block_q3_K, qs) + 8 * block + at, qs);
+      const auto quants = [&](int j) {
+        return Isa::add(Isa::bits(qs[j], block % 4 * 2, 0x03030303),
+                        Isa::bits(hmask[j], block - 2, 0x04040404));
+      };
+      const int piece = (kBlock * block + at) / kPiece;
+      visit(piece, quants, Isa::multiplier(multipliers[piece / 4], piece % 4));
+    }
   }
 };
 
@@ -178,6 +269,14 @@ bool withFormat(ggml_type type, Visit visit) {
       return visit(Q5_0{}), true;
     case GGML_TYPE_Q8_0:
       return visit(Q8_0<Isa::kBytes>{}), true;
+    case GGML_TYPE_IQ4_NL:
+      return visit(IQ4_NL<Isa::kBytes>{}), true;
+    case GGML_TYPE_IQ4_XS:
+      return visit(IQ4_XS<Isa::kBytes>{}), true;
+    case GGML_TYPE_MXFP4:
+      return visit(MXFP4{}), true;
+    case GGML_TYPE_Q3_K:
+      return visit(Q3_K{}), true;
     case GGML_TYPE_Q4_K:
       return visit(WithMins<block_q4_K, 32>{}), true;
     case GGML_TYPE_Q5_K:

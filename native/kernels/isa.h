@@ -19,8 +19,8 @@
 
 namespace molace {
 
-// How an instruction set multiplies weights that fill a whole byte.
-enum class Bytes { kSigned, kUnsigned, kWidened };
+// How quants are multiplied. All but the first are instruction sets' ways with those that fill a whole byte.
+enum class Bytes { kNarrow, kSigned, kUnsigned, kWidened };
 
 template <class Number>
 Number numberAt(const void* numbers, int index = 0) {

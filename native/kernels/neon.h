@@ -18,6 +18,7 @@ struct Neon {
   static Int spread(int32_t x) { return vdupq_n_s32(x); }
   static Float spread(float x) { return vdupq_n_f32(x); }
   static Int add(Int a, Int b) { return vaddq_s32(a, b); }
+  static Int flip(Int a, Int b) { return veorq_s32(a, b); }
   static Int multiply(Int a, Int b) { return vmulq_s32(a, b); }
   static Float multiply(Float a, Float b) { return vmulq_f32(a, b); }
   static Float multiplyAdd(Float a, Float b, Float c) { return vfmaq_f32(c, a, b); }
@@ -31,6 +32,11 @@ struct Neon {
   static Int bits(Int x, int shift, int32_t mask) {
     const uint32x4_t words = vreinterpretq_u32_s32(x);
     return vandq_s32(vreinterpretq_s32_u32(shift < 0 ? words << -shift : words >> shift), spread(mask));
+  }
+
+  static Int table(const int8_t* values) { return vreinterpretq_s32_s8(vld1q_s8(values)); }
+  static Int lookUp(Int table, Int places) {
+    return vreinterpretq_s32_s8(vqtbl1q_s8(vreinterpretq_s8_s32(table), vreinterpretq_u8_s32(places)));
   }
 
   template <class Address>

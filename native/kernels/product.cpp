@@ -11,6 +11,9 @@ using Isa = molace::Neon;
 #elif defined(__AVX512VNNI__) && defined(__AVX512BW__) && defined(__AVX512DQ__)
 #include "avx512.h"
 using Isa = molace::Avx512;
+#elif defined(__AVXVNNI__)
+#include "avx-vnni.h"
+using Isa = molace::AvxVnni;
 #else
 #include "avx2.h"
 using Isa = molace::Avx2;
@@ -40,10 +43,13 @@ bool supports(const ggml_tensor* node) {
          ggml_get_op_params_i32(node, 1) == GGML_HINT_NONE;
 }
 
-// Where a row of the result lies in `tensor`. An input with one row for each token serves all of its routes.
+// Where a row of the result lies in `tensor`. A routed product has a row for each token and route. A plain
+// one has a single "token", whose "routes" are its rows.
 template <class T>
 T* rowOf(const ggml_tensor* tensor, const ggml_tensor* node, int64_t row) {
-  const size_t offset = row % node->ne[1] % tensor->ne[1] * tensor->nb[1] + row / node->ne[1] * tensor->nb[2];
+  const int64_t token = row / node->ne[1], route = row % node->ne[1];
+  const int64_t ownRow = route % tensor->ne[1];  // an input with fewer rows repeats them
+  const size_t offset = token * tensor->nb[2] + ownRow * tensor->nb[1];
   return reinterpret_cast<T*>(static_cast<char*>(tensor->data) + offset);
 }
 
@@ -101,38 +107,53 @@ struct Plan {
   }
 };
 
+// Quantises this thread's share of the input's groups.
+template <class Format>
+void packShare(const ggml_compute_params& params, const ggml_tensor* node, const Plan& plan) {
+  const int64_t width = node->src[0]->ne[0], rows = ggml_nrows(node), all = groupCount(width) * rows;
+  for (int64_t i = all * params.ith / params.nth; i < all * (params.ith + 1) / params.nth; i++) {
+    const int64_t group = i / rows, place = i % rows;
+    const float* input = rowOf<float>(node->src[1], node, routesOf(node) ? plan.order[place].second : place);
+    pack<Isa>(input + group * kGroup, blocksIn(group, width), static_cast<Packed<Format>*>(plan.packed)[i]);
+  }
+}
+
+// How many outputs the next chunk has. Chunks shrink, so that the threads finish together.
+int64_t chunkSize(int64_t outputsLeft, int threads, int64_t rows) {
+  constexpr int64_t kStaysInCache = 64;  // outputs' weights, which each further block of rows reads again
+  const int64_t share = outputsLeft / (2 * threads);
+  const int64_t tiles = (rows > kRowBlock ? std::min(share, kStaysInCache) : share) / Isa::kLanes;
+  // An even number of tiles would put the lanes' stretches into the same sets of the cache.
+  const int64_t oddTiles = tiles / 4 * 4 + 3;
+  return oddTiles * Isa::kLanes;
+}
+
 template <class Format>
 void compute(ggml_compute_params& params, ggml_tensor* node) {
-  const int64_t width = node->src[0]->ne[0], height = node->ne[0], rows = ggml_nrows(node);
-  const bool routed = routesOf(node);
+  const int64_t height = node->ne[0], rows = ggml_nrows(node);
   const Plan plan(params, node);
   if (params.ith == 0) {
     plan.fill(node);
     ggml_threadpool_chunk_set(params.threadpool, params.nth);
   }
-  if (routed) ggml_barrier(params.threadpool);  // in a plain product the order is known without waiting
-
-  auto* packed = static_cast<Packed<Format>*>(plan.packed);
-  const int64_t pieces = groupCount(width) * rows;
-  for (int64_t i = pieces * params.ith / params.nth; i < pieces * (params.ith + 1) / params.nth; i++) {
-    const int64_t row = routed ? plan.order[i % rows].second : i % rows;
-    pack<Isa>(rowOf<float>(node->src[1], node, row) + i / rows * kGroup, blocksIn(i / rows, width),
-              packed[i]);
-  }
+  if (routesOf(node))
+    ggml_barrier(params.threadpool);  // in a plain product the order is known without waiting
+  packShare<Format>(params, node, plan);
   ggml_barrier(params.threadpool);
 
-  // Threads take chunks as they come free, since cores differ, and chunks shrink so that they finish
-  // together. Many rows revisit a chunk, so it must stay in cache. An even number of tiles would put the
-  // lanes' stretches into the same sets of the cache.
-  const int64_t total = height * *plan.productCount, most = rows > kRowBlock ? 64 : total;
-  for (int64_t at = 0, chunk = 0, mine = params.ith; at < total; chunk++) {
-    const int64_t tiles = std::min(most, (total - at) / (2 * params.nth)) / Isa::kLanes | 3;
-    const int64_t begin = at % height, end = std::min(height, begin + tiles * Isa::kLanes);
-    if (chunk == mine) {
-      multiply<Isa, Format>(plan.products[at / height], {packed, rows}, begin, end);
-      mine = ggml_threadpool_chunk_add(params.threadpool, 1);
+  // Every thread walks the same chunks of all products' outputs. Since cores differ, it computes only those
+  // that it draws from a shared counter as it comes free.
+  const Activations<Format> packed = {static_cast<Packed<Format>*>(plan.packed), rows};
+  const int64_t outputs = height * *plan.productCount;
+  int64_t drawn = params.ith;
+  for (int64_t passed = 0, chunk = 0; passed < outputs; chunk++) {
+    const int64_t begin = passed % height;
+    const int64_t end = std::min(height, begin + chunkSize(outputs - passed, params.nth, rows));
+    if (chunk == drawn) {
+      multiply<Isa, Format>(plan.products[passed / height], packed, begin, end);
+      drawn = ggml_threadpool_chunk_add(params.threadpool, 1);
     }
-    at += end - begin;
+    passed += end - begin;
   }
 }
 

@@ -8,12 +8,14 @@
 
 namespace molace {
 
-constexpr int kRowBlock = 64;  // activation rows that share one unpacking
-constexpr int kInStep = 8;     // of those, how many have their sums in registers at once
+constexpr int kRowBlock = 64;     // activation rows that share one unpacking
+constexpr int kInStep = 8;        // of those, how many have their sums in registers at once
+constexpr int kMostStreamed = 2;  // a prompt and its reference
 
 constexpr size_t kFetchAhead = 768;  // bytes
 
-inline int64_t groupCount(int64_t width) { return (width + kGroup - 1) / kGroup; }
+inline int64_t dividedUp(int64_t count, int64_t size) { return (count + size - 1) / size; }
+inline int64_t groupCount(int64_t width) { return dividedUp(width, kGroup); }
 inline int blocksIn(int64_t group, int64_t width) {
   return static_cast<int>(std::min<int64_t>(kBlocks, width / kBlock - group * kBlocks));
 }
@@ -97,7 +99,8 @@ class Sums {
 template <class Isa, class Format>
 struct Unpacked {
   typename Isa::Int quants[Format::kPieces][Format::kVectors];
-  decltype(Isa::spread(std::conditional_t<Format::kGrouped, int32_t, float>{})) factors[Format::kPieces];
+  using FactorLane = std::conditional_t<Format::kGrouped, int32_t, float>;
+  decltype(Isa::spread(FactorLane{})) factors[Format::kPieces];
   GroupScales<Isa> scales;
   int blocks;
   const char* ahead;  // a share of the next tile, to fetch meanwhile
@@ -123,12 +126,14 @@ struct Unpacked {
     sums.finish(scales);
   }
 
-  // Takes two rows or more, in nearly equal turns.
+  // Takes the rows in as few turns as kInStep allows, and those of nearly equal size: 9 are 5 and 4.
   template <int kRows = kInStep>
   void meetAll(const Packed<Format>* x, int rows, typename Isa::Float* totals) const {
-    for (; rows > (rows + kInStep - 1) / kInStep * (kRows - 1); rows -= kRows, x += kRows, totals += kRows)
+    while (rows > 0 && dividedUp(rows, dividedUp(rows, kInStep)) == kRows) {
       meet<kRows>(x, totals);
-    if constexpr (kRows > 2) meetAll<kRows - 1>(x, rows, totals);
+      rows -= kRows, x += kRows, totals += kRows;
+    }
+    if constexpr (kRows > kMostStreamed + 1) meetAll<kRows - 1>(x, rows, totals);
   }
 };
 
@@ -139,42 +144,52 @@ struct Tile {
   int64_t output(int lane) const { return std::min(first + lane * apart, end - 1); }
 };
 
-// A tile against a block of activation rows. A lone row meets each piece as it is unpacked.
-template <class Isa, class Format, bool kLone>
+// The hardware would follow each lane by itself, but stalls wherever finding a page is slow. Each piece of a
+// group fetches for its share of the lanes.
+template <class Isa, class Format>
+MOLACE_INLINE inline void fetchAhead(Column<Isa> column, int piece) {
+  const auto firstLaneOf = [](int piece) { return piece * Isa::kLanes / Format::kPieces; };
+  for (int lane = firstLaneOf(piece); lane < firstLaneOf(piece + 1); lane++) {
+    for (size_t line = 0; line < Format::kGroupBytes; line += 64)
+      Isa::prefetch(column.first + column.rows[lane] + kFetchAhead + line);
+  }
+}
+
+// A tile against a block of activation rows. kStreamed rows meet each piece as it is unpacked; where that is
+// 0, any number of them meet a group once it has been.
+template <class Isa, class Format, int kStreamed>
 [[gnu::flatten]] void multiplyTile(const Product& p, Activations<Format> x, Tile tile, int64_t row,
                                    int rows) {
   size_t lanes[Isa::kLanes];
   for (int lane = 0; lane < Isa::kLanes; lane++) lanes[lane] = tile.output(lane) * p.weightStride;
-  typename Isa::Float totals[kLone ? 1 : kRowBlock];
-  std::fill_n(totals, kLone ? 1 : rows, Isa::spread(0.0f));
+  typename Isa::Float totals[kStreamed ? kStreamed : kRowBlock];
+  if (kStreamed) rows = kStreamed;
+  std::fill_n(totals, rows, Isa::spread(0.0f));
 
   for (int64_t group = 0; group < groupCount(p.width); group++) {
     const Column<Isa> column = {p.weights + group * Format::kGroupBytes, lanes, blocksIn(group, p.width)};
     const Packed<Format>* first = x.groups + group * x.rows + p.firstRow + row;
-    if constexpr (kLone) {
-      Sums<Isa, Format, 1> sums(first, totals);
+    if constexpr (kStreamed > 0) {
+      Sums<Isa, Format, kStreamed> sums(first, totals);
       GroupScales<Isa> scales;
       const auto add = [&](int piece, auto quants, auto factor) MOLACE_INLINE {
-        // The hardware would follow each lane by itself, but stalls wherever finding a page is slow.
-        const auto laneAt = [](int piece) { return piece * Isa::kLanes / Format::kPieces; };
-        for (int lane = laneAt(piece); lane < laneAt(piece + 1); lane++) {
-          for (size_t line = 0; line < Format::kGroupBytes; line += 64)
-            Isa::prefetch(column.first + lanes[lane] + kFetchAhead + line);
-        }
+        fetchAhead<Isa, Format>(column, piece);
         sums.add(piece, quants, factor);
       };
       Format::unpack(column, add, scales);
       sums.finish(scales);
     } else {
-      const char* ahead = p.weights + lanes[0] + Isa::kLanes * (p.weightStride + group * Format::kGroupBytes);
+      // Adjacent rows make the next tile one stretch of memory, and each group fetches its share of that.
+      const char* nextTile = p.weights + lanes[0] + Isa::kLanes * p.weightStride;
+      const char* ahead = nextTile + group * Isa::kLanes * Format::kGroupBytes;
       Unpacked<Isa, Format>(column, ahead).meetAll(first, rows, totals);
     }
   }
 
-  for (int r = 0; r < (kLone ? 1 : rows); r++) {
+  for (int r = 0; r < rows; r++) {
     float values[Isa::kLanes], *outputs = p.outputs[row + r];
     std::memcpy(values, totals + r, sizeof values);
-    if (!kLone && tile.first + Isa::kLanes <= tile.end) {
+    if (!kStreamed && tile.first + Isa::kLanes <= tile.end) {
       std::memcpy(outputs + tile.first, values, sizeof values);
     } else {
       for (int lane = 0; lane < Isa::kLanes; lane++) outputs[tile.output(lane)] = values[lane];
@@ -182,18 +197,21 @@ template <class Isa, class Format, bool kLone>
   }
 }
 
-// Computes outputs [begin, end) of every activation row. A lone row waits for memory, which is quickest if
+// Computes outputs [begin, end) of every activation row. One row or two wait for memory, which is quickest if
 // each lane reads a long stretch in order. More rows wait for arithmetic, and take adjacent outputs.
 template <class Isa, class Format>
 void multiply(const Product& p, Activations<Format> x, int64_t begin, int64_t end) {
-  const int64_t tiles = (end - begin - 1) / Isa::kLanes + 1;
+  const int64_t tiles = dividedUp(end - begin, Isa::kLanes);
   for (int64_t row = 0; row < p.rows; row += kRowBlock) {
     const int rows = static_cast<int>(std::min<int64_t>(kRowBlock, p.rows - row));
     for (int64_t i = 0; i < tiles; i++) {
+      const Tile spread = {begin + i, tiles, end}, adjacent = {begin + i * Isa::kLanes, 1, end};
       if (rows == 1) {
-        multiplyTile<Isa, Format, true>(p, x, {begin + i, tiles, end}, row, 1);
+        multiplyTile<Isa, Format, 1>(p, x, spread, row, rows);
+      } else if (rows == kMostStreamed) {
+        multiplyTile<Isa, Format, kMostStreamed>(p, x, spread, row, rows);
       } else {
-        multiplyTile<Isa, Format, false>(p, x, {begin + i * Isa::kLanes, 1, end}, row, rows);
+        multiplyTile<Isa, Format, 0>(p, x, adjacent, row, rows);
       }
     }
   }

@@ -13,7 +13,10 @@ using Lanes = int __attribute__((vector_size(64)));
 #define _mm512_madd_epi16 simde_mm512_madd_epi16
 #define _mm512_cvtepi32_ps(x) __builtin_convertvector((Lanes)(x), __m512)
 #define _mm512_srai_epi32(x, count) (__m512i)((Lanes)(x) >> (count))
+#undef _mm256_dpbusd_avx_epi32
+#define _mm256_dpbusd_avx_epi32 simde_mm256_dpbusd_epi32
 
+#include "avx-vnni.h"
 #include "avx512.h"
 #include "graphs.h"
 #include "row-loop.h"
@@ -48,6 +51,7 @@ void check(const char* name, ggml_context* memory, ggml_tensor* weights, ggml_te
 int main() {
   forEachProduct([](ggml_context* memory, ggml_tensor* weights, ggml_tensor* input) {
     check<Avx2>("AVX2", memory, weights, input);
+    check<AvxVnni>("AVX-VNNI", memory, weights, input);
     check<Avx512>("AVX-512", memory, weights, input);
   });
 }

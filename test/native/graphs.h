@@ -72,8 +72,8 @@ inline void makeExtreme(ggml_tensor* weights, ggml_tensor* input) {
 // Calls visit(memory, weights, input) for each type with a kernel, 1 to 16 rows and more, and odd shapes.
 template <class Visit>
 void forEachProduct(Visit visit) {
-  for (const auto type :
-       {GGML_TYPE_Q4_0, GGML_TYPE_Q5_0, GGML_TYPE_Q8_0, GGML_TYPE_Q4_K, GGML_TYPE_Q5_K, GGML_TYPE_Q6_K}) {
+  for (const auto type : {GGML_TYPE_Q4_0, GGML_TYPE_Q5_0, GGML_TYPE_Q8_0, GGML_TYPE_IQ4_NL, GGML_TYPE_IQ4_XS,
+                          GGML_TYPE_MXFP4, GGML_TYPE_Q3_K, GGML_TYPE_Q4_K, GGML_TYPE_Q5_K, GGML_TYPE_Q6_K}) {
     for (const int width : {64, 256, 288, 576, 768, 2304}) {
       if (width % ggml_blck_size(type) != 0) continue;
       for (const int rows : {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 33, 65, 70}) {
