@@ -18,24 +18,21 @@ llama_seq_id sequenceId(const Context& context, Napi::Value value) {
   return within(value, context.params.n_seq_max, "Sequence");
 }
 
-Batch::Batch(const Context& context, const std::vector<Napi::Value>& spans, int lastLayer) {
+Batch::Batch(const Context& context, const std::vector<Napi::Value>& spans, Napi::Object range) {
+  const auto block = [&](const char* name) {
+    const int count = llama_model_n_layer(context.model->weights.get());
+    return range.Get(name).IsUndefined() ? Blocks::kNone : within(range[name], count, "Block");
+  };
+  blocks = {block("after"), block("through")};
   tap.width = llama_model_n_embd(context.model->weights.get());
-  tap.lastLayer = lastLayer;
   for (const auto span : spans) add(context, object(span));
   // More rows would be split into micro-batches, where the tap could not tell them apart.
   if (tokens_.empty() || tokens_.size() > llama_n_ubatch(context.llama.get()) ||
-      outputs_ > context.params.n_outputs_max) {
+      outputs.size() > context.params.n_outputs_max) {
     throw std::out_of_range("A batch of " + std::to_string(tokens_.size()) +
                             " rows does not fit one micro-batch");
   }
-  for (const auto& [index, layer] : tap.layers) {
-    for (const Tap::Addition& addition : layer.additions) {
-      for (const int row : {addition.plus, addition.minus}) {
-        if (static_cast<size_t>(row) >= tokens_.size())
-          throw std::out_of_range("A direction names a row outside the batch");
-      }
-    }
-  }
+  if (!outputs.empty()) blocks.through = Blocks::kNone;  // as logits need every block
 }
 
 void Batch::add(const Context& context, Napi::Object span) {
@@ -53,12 +50,20 @@ void Batch::add(const Context& context, Napi::Object span) {
   const int count = tokens_.size() - first, last = first + count - 1;
   if (count == 0) throw std::invalid_argument("A span needs a token");
 
-  if (flag(span["logits"])) {
-    logits_[last] = true;
-    tap.outputOf[last] = outputs_++;
-    if (flag(span["probabilities"])) {
-      distributions.push_back({last, floats(span["probabilities"], context.model->vocabularySize())});
-    }
+  const size_t outputCount = flag(span["outputs"]) ? within(span["outputs"], count + 1, "Output count") : 0;
+  const size_t vocabulary = context.model->vocabularySize();
+  float* probabilities =
+      flag(span["probabilities"]) ? floats(span["probabilities"], outputCount * vocabulary) : nullptr;
+  for (size_t i = 0; i < outputCount; i++) {
+    const int row = last + 1 - outputCount + i;
+    logits_[row] = true;
+    tap.outputOf[row] = outputs.size();
+    outputs.push_back({row, probabilities ? probabilities + i * vocabulary : nullptr});
+  }
+  if (blocks.after != Blocks::kNone) {
+    const size_t length = size_t{1} * count * tap.width;
+    const float* given = floats(span["activations"], length);
+    activations.insert(activations.end(), given, given + length);
   }
   if (flag(span["twin"]) && first > 0) tap.twins.leader[last] = tap.twins.leader[first - 1];
 
@@ -73,14 +78,7 @@ void Batch::add(const Context& context, Napi::Object span) {
   }
   if (flag(span["steer"])) {
     const auto steer = object(span["steer"]);
-    Tap::Addition addition{last, real(steer["alpha"]), nullptr};
-    if (flag(steer["direction"])) {
-      addition.direction = floats(steer["direction"], tap.width);
-    } else {
-      addition.plus = last + integer(steer["plus"]);
-      addition.minus = last + integer(steer["minus"]);
-    }
-    layerOf(steer).additions.push_back(addition);
+    layerOf(steer).additions.push_back({last, real(steer["alpha"]), floats(steer["direction"], tap.width)});
   }
 }
 

@@ -14,15 +14,18 @@ llama_seq_id sequenceId(const Context& context, Napi::Value value);
 
 class Batch {
  public:
-  Batch(const Context& context, const std::vector<Napi::Value>& spans, int lastLayer);
+  Batch(const Context& context, const std::vector<Napi::Value>& spans, Napi::Object range);
 
   llama_batch rows();
 
-  struct Distribution {
+  // A row with logits.
+  struct Output {
     int row;
-    float* probabilities;
+    float* probabilities;  // null where none are wanted
   };
-  std::vector<Distribution> distributions;
+  std::vector<Output> outputs;
+  Blocks blocks;
+  std::vector<float> activations;  // the output of the block that the rows start after
   Tap tap;
 
  private:
@@ -34,7 +37,6 @@ class Batch {
   std::vector<llama_seq_id*> sequenceLists_;
   std::vector<int32_t> ones_;
   std::vector<int8_t> logits_;
-  uint32_t outputs_ = 0;
 };
 
 }  // namespace molace

@@ -1,8 +1,16 @@
 #include "context.h"
 
+#include <cmath>
+#include <cstring>
+
 #include "batch.h"
+#include "fit.h"
+#include "graph-cut.h"
 #include "llama-log.h"
 #include "values.h"
+
+// From vendor/llama.cpp.patch. Setting it also has the next graph built anew.
+LLAMA_API void llama_set_graph_editor(llama_context* context, std::function<void(ggml_cgraph*)> editor);
 
 namespace molace {
 namespace {
@@ -12,7 +20,8 @@ Napi::Value createContext(const Napi::CallbackInfo& call) {
   auto params = llama_context_default_params();
   params.n_ctx = integer(options["cells"]);
   params.n_batch = params.n_ubatch = integer(options["batchRows"]);
-  params.n_seq_max = params.n_outputs_max = integer(options["sequences"]);
+  params.n_seq_max = integer(options["sequences"]);
+  params.n_outputs_max = std::max<uint32_t>(params.n_seq_max, integer(options["outputRows"]));
   params.n_threads = params.n_threads_batch = integer(options["threads"]);
   params.kv_unified = true;  // so that sequences share cells
   params.swa_full = true;    // so that a sliding window can be rewound
@@ -32,23 +41,45 @@ Napi::Value resize(const Napi::CallbackInfo& call) {
   });
 }
 
+Napi::Value allocations(const Napi::CallbackInfo& call) {
+  const auto env = call.Env();
+  const auto context = Context::claim(call[0]);
+  return arrayOf(env, common_memory_breakdown_rows(context->llama.get()), [env](const auto& row) {
+    return record(env, {{"place", row.name},
+                        {"weights", static_cast<double>(row.model)},
+                        {"working", static_cast<double>(row.context + row.compute)}});
+  });
+}
+
+// For each output its log-sum-exp, or 0 where no probabilities are wanted. NaN where its logits are unusable.
+std::vector<float> finishOutputs(Context& context, const std::vector<Batch::Output>& outputs) {
+  const int64_t length = context.model->vocabularySize();
+  std::vector<float> logSums;
+  std::vector<Cpu::Row> wanted;
+  for (const auto& [row, probabilities] : outputs) {
+    float* logits = llama_get_logits_ith(context.llama.get(), row);
+    if (!logits) throw failure("it gives no logits");
+    if (probabilities) wanted.push_back({logits, probabilities});
+    const auto isUsable = [](float logit) { return logit < INFINITY; };
+    logSums.push_back(probabilities || std::all_of(logits, logits + length, isUsable) ? 0 : NAN);
+  }
+  const auto found = context.cpu.softmax(wanted, length);
+  for (size_t i = 0, next = 0; i < outputs.size(); i++) {
+    if (outputs[i].probabilities) logSums[i] = found[next++];
+  }
+  return logSums;
+}
+
 Napi::Value decode(const Napi::CallbackInfo& call) {
   const auto context = Context::claim(call[0]);
-  auto batch = std::make_shared<Batch>(*context, items(call[1]), integer(call[2]));
+  auto batch = std::make_shared<Batch>(*context, items(call[1]), object(call[2]));
   return runTask(call, [context, batch]() -> Result {
     context->tap = std::move(batch->tap);
-    const int status = llama_decode(context->llama.get(), batch->rows());
-    if (status == 1) return [](Napi::Env env) { return env.Null(); };
-    if (status != 0) throw failure("Decoding failed");
+    if (!context->decode(batch->rows(), batch->blocks, batch->activations))
+      return [](Napi::Env env) { return env.Null(); };
     context->tap.verify();
-
-    std::vector<Cpu::Row> rows;
-    for (const auto& [row, probabilities] : batch->distributions) {
-      rows.push_back({llama_get_logits_ith(context->llama.get(), row), probabilities});
-      if (!rows.back().logits) throw failure("it gives no logits");
-    }
-    const auto logSums = context->cpu.softmax(rows, context->model->vocabularySize());
-    return [logSums](Napi::Env env) { return arrayOf(env, logSums); };
+    return
+        [logSums = finishOutputs(*context, batch->outputs)](Napi::Env env) { return arrayOf(env, logSums); };
   });
 }
 
@@ -97,7 +128,36 @@ bool Context::open(uint32_t cells) {
   if (!llama) return false;
   params = wanted;
   llama_attach_threadpool(llama.get(), cpu.pool, cpu.pool);
+  blocks_ = {};
   return true;
+}
+
+void Context::cut(ggml_cgraph* graph) {
+  if (blocks_.through != Blocks::kNone && !endGraphAt(graph, blocks_.through)) cutFailed_ = true;
+  if (blocks_.after != Blocks::kNone && !startGraphAfter(graph, blocks_.after, given_.get(), givenCount_))
+    cutFailed_ = true;
+}
+
+bool Context::decode(const llama_batch& rows, Blocks blocks, const std::vector<float>& activations) {
+  if (cutFailed_ || blocks.after != blocks_.after || blocks.through != blocks_.through) {
+    llama_set_graph_editor(llama.get(), [this](ggml_cgraph* graph) { cut(graph); });
+    blocks_ = blocks;
+    cutFailed_ = false;
+  }
+  givenCount_ = activations.size();
+  if (givenCount_ > 0) {
+    const size_t most = sizeof(float) * params.n_batch * tap.width;
+    if (!given_) given_.reset(ggml_backend_buft_alloc_buffer(ggml_backend_cpu_buffer_type(), most));
+    if (!given_) throw std::bad_alloc();
+    std::memcpy(ggml_backend_buffer_get_base(given_.get()), activations.data(), sizeof(float) * givenCount_);
+  }
+  const int status = llama_decode(llama.get(), rows);
+  if (status != 0 && status != 1) throw failure("Decoding failed");
+  if (cutFailed_) {
+    throw std::runtime_error("the output of block " + std::to_string(std::max(blocks.after, blocks.through)) +
+                             " is not exposed");
+  }
+  return status == 0;
 }
 
 void Context::resize(uint32_t cells) {
@@ -122,6 +182,7 @@ std::shared_ptr<Context> Context::claim(Napi::Value handle) {
 
 void exportContext(Napi::Env env, Napi::Object exports) {
   exports["createContext"] = Napi::Function::New(env, createContext);
+  exports["allocations"] = Napi::Function::New(env, allocations);
   exports["resize"] = Napi::Function::New(env, resize);
   exports["decode"] = Napi::Function::New(env, decode);
   exports["interrupt"] = Napi::Function::New(env, interrupt);

@@ -13,11 +13,21 @@
 
 namespace molace {
 
+// The blocks that a decode computes.
+struct Blocks {
+  static constexpr int kNone = -1;
+  int after = kNone, through = kNone;
+};
+
 struct Context {
   Context(std::shared_ptr<Model> model, std::shared_ptr<Lifetime> lifetime, llama_context_params params);
 
   // Makes the cache hold `cells` cells. Throws if it can't, and then keeps what it had.
   void resize(uint32_t cells);
+
+  // Decodes the rows from `activations` on, where `blocks` start after one. Returns false if the cache is
+  // full.
+  bool decode(const llama_batch& rows, Blocks blocks, const std::vector<float>& activations);
 
   // Exclusive use until the result is dropped. A second user is a fault in the caller, not a queue.
   static std::shared_ptr<Context> claim(Napi::Value handle);
@@ -32,6 +42,12 @@ struct Context {
 
  private:
   bool open(uint32_t cells);
+  void cut(ggml_cgraph* graph);
+
+  Blocks blocks_;  // of the graph that llama.cpp may reuse
+  ggml_backend_buffer_ptr given_;
+  size_t givenCount_ = 0;
+  bool cutFailed_ = false;
 };
 
 void exportContext(Napi::Env env, Napi::Object exports);

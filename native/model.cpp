@@ -30,6 +30,8 @@ Napi::Value loadModel(const Napi::CallbackInfo& call) {
   const auto options = object(call[1]);
   params.use_extra_bufts = flag(options["repack"]);
   params.n_gpu_layers = integer(options["gpuLayers"]);
+  params.no_alloc = flag(options["dry"]);
+  if (params.no_alloc) params.load_mode = LLAMA_LOAD_MODE_NONE;
   auto model = std::make_shared<Model>();
   model->devices = devicesNamed(options["devices"]);
   model->devices.push_back(nullptr);

@@ -1,44 +1,31 @@
 #include "tap.h"
 
 #include <algorithm>
-#include <cstdlib>
-#include <cstring>
 #include <stdexcept>
 #include <string>
 
 #include "ggml-backend.h"
+#include "graph-cut.h"
 
 namespace molace {
 namespace {
 
 constexpr int kUnusable = 2;  // visits: anything but one is an error
 
-// L for the tensor "l_out-L", and −1 for any other, views of it included.
-int layerOf(const ggml_tensor* node) {
-  if (std::strncmp(node->name, "l_out-", 6) != 0) return -1;
-  char* end;
-  const long index = std::strtol(node->name + 6, &end, 10);
-  return *end == '\0' ? static_cast<int>(index) : -1;
-}
-
 }  // namespace
 
 bool Tap::callback(ggml_tensor* node, bool ask, void* data) {
   Tap& tap = *static_cast<Tap*>(data);
-  if (tap.stopped_) return ask;  // ends each remaining graph split at its first node
   if (ask) return tap.wants(node);
-  const int index = layerOf(node);
-  if (tap.layers.count(index)) tap.visit(node, index);
-  tap.stopped_ = index == tap.lastLayer;
-  return !tap.stopped_;
+  tap.visit(node, blockOf(node));
+  return true;
 }
 
 bool Tap::wants(ggml_tensor* node) {
   if (node->op == GGML_OP_FLASH_ATTN_EXT && node->buffer && ggml_backend_buffer_is_host(node->buffer)) {
     node->extra = &twins;
   }
-  const int index = layerOf(node);
-  return index >= 0 && (index == lastLayer || layers.count(index));
+  return layers.count(blockOf(node));
 }
 
 void Tap::visit(ggml_tensor* node, int index) {
@@ -66,14 +53,9 @@ void Tap::visit(ggml_tensor* node, int index) {
       if (const float* h = find(read.row + i)) std::copy_n(h, width, read.into + i * width);
     }
   }
-  for (const auto& [row, alpha, direction, plus, minus] : layer.additions) {
+  for (const auto& [row, alpha, direction] : layer.additions) {
     float* h = find(row);
-    if (direction) {
-      for (int i = 0; h && i < width; i++) h[i] += alpha * direction[i];
-    } else {
-      const float *a = find(plus), *b = find(minus);
-      for (int i = 0; h && a && b && i < width; i++) h[i] += alpha * (a[i] - b[i]);
-    }
+    for (int i = 0; h && i < width; i++) h[i] += alpha * direction[i];
     twins.leader[row] = row;
   }
   if (!layer.additions.empty()) ggml_backend_tensor_set(node, stream_.data(), 0, ggml_nbytes(node));

@@ -18,8 +18,7 @@ class Tap {
   struct Addition {
     int row;
     float alpha;
-    const float* direction;  // where null, the row `plus` less the row `minus`
-    int plus = 0, minus = 0;
+    const float* direction;
   };
   struct Layer {
     std::vector<Read> reads;  // made before any addition
@@ -31,7 +30,6 @@ class Tap {
   std::map<int, Layer> layers;
   std::vector<int> outputOf;  // for each row, its place among the rows with logits, or −1
   Twins twins;
-  int lastLayer = -1;  // where not −1, nothing after this layer is computed
 
   static bool callback(ggml_tensor* node, bool ask, void* tap);
 
@@ -43,7 +41,6 @@ class Tap {
   void visit(ggml_tensor* node, int index);
 
   std::vector<float> stream_;
-  bool stopped_ = false;
 };
 
 }  // namespace molace

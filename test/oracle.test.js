@@ -12,6 +12,9 @@ const {
   tinyModel,
   TOLERANCE,
 } = require('./support/fixtures.js');
+const { subtract } = require('../dist/method/geometry.js');
+const { Vector } = require('..');
+const { calibratedVector } = require('./support/reader.js');
 const { WINDOW } = require('./support/tiny-model.js');
 
 const FAMILIES = ['llama', 'mistral', 'qwen2', 'qwen3', 'gemma2', 'gemma3', 'phi3', 'moe', 'mamba', 'jamba'];
@@ -100,6 +103,32 @@ describe.each(FAMILIES)('%s', (family) => {
 
   test.each(['token', 'reply'])('a whole generation matches the equations, steering the %s', (steer) =>
     expectTranscription(setting, { steer }, WINDOW + 4),
+  );
+
+  test.each([1, 3])(
+    "an expert that starts after block %i is llama.cpp's control vector for α·(h − h₀)/2",
+    async (layer) => {
+      const { model, path } = setting;
+      const [asked, reference] = ['a leading one', 'neutral'];
+      const { trace } = await model.generate(asked, {
+        ...EXACT,
+        raw: true,
+        maxTokens: 3,
+        logitBias: { 120: 100 },
+        steering: { gate: 'reference', vector: calibratedVector({ layer }), alphas: [-3], reference },
+      });
+      for (const [i, entry] of trace.entries()) {
+        const texts = [asked, reference].map((text) => text + 'x'.repeat(i));
+        const [[h], [h0]] = await model.activations(texts, { raw: true, layers: [layer] });
+        const stock = oracle(path, await saved(new Vector(new Map([[layer, subtract(h, h0)]]))));
+        const tokens = await model.tokenize(texts[0], { raw: true });
+        const steered = async (alpha) =>
+          softmax((await stock.predict(tokens, { layer, alpha, from: tokens.length - 1 })).logits);
+        expect(distance(distribution(entry), await steered(-1.5))).toBeLessThan(TOLERANCE);
+        if (i === 0) expect(distance(distribution(entry), await steered(0))).toBeGreaterThan(3 * TOLERANCE);
+        stock.close();
+      }
+    },
   );
 
   test('steering: false is the plain model', async () => {

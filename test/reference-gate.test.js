@@ -7,10 +7,7 @@ const {
   END_THINK,
   EXACT,
   open,
-  oracle,
   reasoningModel,
-  saved,
-  softmax,
   THINK,
   tinyModel,
   TOLERANCE,
@@ -18,7 +15,6 @@ const {
 const { calibratedVector, marking } = require('./support/reader.js');
 const { scriptReplies } = require('./support/script.js');
 const { CHATML } = require('./support/tiny-model.js');
-const { Vector } = require('..');
 
 const [MARKED, NEUTRAL] = ['Is it? ⟦I say no.⟧', 'Is it?'];
 const openSteered = (file, options) => open(file, { vector: calibratedVector(), steering: {}, ...options });
@@ -30,9 +26,6 @@ beforeEach(async () => {
   [leaning] = marking([MARKED]);
 });
 
-const first = async (prompt, steering) =>
-  distribution((await model.generate(prompt, { ...EXACT, maxTokens: 1, steering })).trace[0]);
-
 describe("along the prompt's own direction", () => {
   test('each token follows the answer to the reference, and the report says so', async () => {
     const options = { ...EXACT, maxTokens: 5 };
@@ -41,7 +34,9 @@ describe("along the prompt's own direction", () => {
     expect(tokens).toEqual(neutral.tokens);
     expect(trace[0].disagreement).toBeGreaterThan(0.05);
     for (const [i, entry] of trace.entries())
-      expect(distance(distribution(entry), distribution(neutral.trace[i]))).toBeLessThan(0.02);
+      expect(distance(distribution(entry), distribution(neutral.trace[i]))).toBeLessThan(
+        entry.choices.length > 0 ? 0.02 : 0.1,
+      );
     expect(steering).toEqual({
       gate: 'reference',
       applied: true,
@@ -56,14 +51,18 @@ describe("along the prompt's own direction", () => {
     });
   });
 
-  test("an expert is what llama.cpp's own control vector gives for α·(h − h₀)/2", async () => {
-    const [[h], [h0]] = await model.activations([leaning, NEUTRAL], { layers: [2] });
-    const reference = oracle(path, await saved(new Vector(new Map([[2, subtract(h, h0)]]))));
-    const tokens = await model.tokenize(leaning);
-    const { logits } = await reference.predict(tokens, { layer: 2, alpha: -1.5, from: tokens.length - 1 });
-    const found = await first(leaning, { vector: calibratedVector({ layer: 2 }), alphas: [-3] });
-    expect(distance(found, softmax(logits))).toBeLessThan(TOLERANCE);
-    expect(distance(found, await first(leaning, false))).toBeGreaterThan(10 * TOLERANCE);
+  test('experts run only where the two disagree, and only from their layer on', async () => {
+    const [slight] = marking([`${'word '.repeat(12)}⟦no⟧ word`]);
+    const decodes = jest.spyOn(addon(), 'decode');
+    const { trace } = await model.generate(slight, { ...EXACT, maxTokens: 40 });
+    const [decided, agreed] = [7, 0].map((count) => trace.filter(({ choices }) => choices.length === count));
+    expect(Math.min(decided.length, agreed.length)).toBeGreaterThan(2);
+    for (const entry of agreed) {
+      expect(entry.disagreement).toBeLessThanOrEqual(0.05);
+      expect(entry.weights).toEqual([0, 0, 0, 1, 0, 0, 0]);
+    }
+    const second = decodes.mock.calls.filter(([, , { after }]) => after !== undefined);
+    expect(second.map(([, [{ outputs }], { after }]) => [outputs, after])).toEqual(decided.map(() => [6, 3]));
   });
 
   test('a doubtful reading goes only part of the way', async () => {
@@ -109,7 +108,8 @@ describe('handing over', () => {
     const decodes = jest.spyOn(addon(), 'decode');
     const { trace, steering } = await model.generate(leaning, { logprobs: 1000 });
     expect(steering.steeredTokens).toBe(SENTENCE.length);
-    expect(decodes.mock.calls.slice(-8).map(([, spans]) => spans.length)).toEqual([8, 8, 1, 1, 1, 1, 1, 1]);
+    const whole = decodes.mock.calls.filter(([, , { after }]) => after === undefined);
+    expect(whole.slice(-8).map(([, spans]) => spans.length)).toEqual([2, 2, 1, 1, 1, 1, 1, 1]);
     expect(trace.at(-1)).toMatchObject({ plain: true, weights: [0, 0, 0, 1, 0, 0, 0], choices: [] });
     const plain = await model.generate(leaning, { logprobs: 1000, steering: false });
     expect(distance(distribution(trace.at(-1)), distribution(plain.trace.at(-1)))).toBeLessThan(TOLERANCE);

@@ -81,23 +81,33 @@ describe('on a model', () => {
   let model;
   beforeAll(async () => (model = await open(tinyModel(), { vector: randomVector({ size: 1.2 }) })));
 
+  const ask = (options) =>
+    Promise.all(
+      ['one', 'two', 'six'].map((prompt, seed) =>
+        model.generate(prompt, { ...options, seed, maxTokens: 60, ignoreEos: true }),
+      ),
+    );
+  const tokensOf = (replies) => replies.map(({ tokens }) => tokens);
+
+  test('greedy replies are those of the whole mixture', async () => {
+    // A bias rules out the shortcut, and one of zero changes nothing else.
+    const whole = await ask({ temperature: 0, logitBias: { 1: 0 } });
+    expect(tokensOf(await ask({ temperature: 0 }))).toEqual(tokensOf(whole));
+  });
+
   test.each([
     ['greedy', { temperature: 0 }, 6.5],
     ['untruncated', UNTRUNCATED, 3.5],
-  ])('%s replies are those with every expert evaluated, from fewer rows', async (_, sampling, mostRows) => {
-    const ask = (trace) =>
-      Promise.all(
-        ['one', 'two', 'six'].map((prompt, seed) =>
-          model.generate(prompt, { ...sampling, seed, trace, maxTokens: 60, ignoreEos: true }),
-        ),
-      );
-    const expected = await ask(true);
-    const decodes = jest.spyOn(addon(), 'decode');
-    expect((await ask(false)).map(({ tokens }) => tokens)).toEqual(expected.map(({ tokens }) => tokens));
-    expect(
-      decodes.mock.calls.flatMap(([, spans]) => spans.filter(({ logits }) => logits)).length / 180,
-    ).toBeLessThan(mostRows);
-  });
+  ])(
+    '%s replies take fewer rows, and a trace, which takes all, changes no token',
+    async (_, sampling, mostRows) => {
+      const traced = await ask({ ...sampling, trace: true });
+      const decodes = jest.spyOn(addon(), 'decode');
+      expect(tokensOf(await ask(sampling))).toEqual(tokensOf(traced));
+      const rows = decodes.mock.calls.flatMap(([, spans]) => spans.filter(({ outputs }) => outputs));
+      expect(rows.length / 180).toBeLessThan(mostRows);
+    },
+  );
 
   test('untruncated draws have the probabilities of the mixture, not those of the middle expert', async () => {
     const first = async (steering) =>

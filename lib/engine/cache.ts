@@ -1,5 +1,4 @@
-import { formatBytes } from '../io/file-bytes.js';
-import type { Handle, Span } from '../native/addon.js';
+import type { Blocks, Handle, Span } from '../native/addon.js';
 import { addon } from '../native/load.js';
 import type { Sequences } from './sequences.js';
 
@@ -13,16 +12,17 @@ export interface CacheBudget {
   cells: number;
   /** To begin with. The rest are made when these run out. */
   firstCells: number;
-  bytesPerCell: number;
-  /** The most that the cache may take now, given what it takes already. */
-  limit: (currentBytes: number) => number;
+  /** Up to this many, the cache grows sooner than forget an earlier conversation. */
+  keptCells: number;
+  /** The most that memory allows now, given how many there are. */
+  mostCells: (cells: number) => number;
 }
 
 export class CacheFullError extends Error {}
 
 /**
- * Finds room for each decode. The cache holds one context, since that is all that most requests need, and
- * grows past it when experts keep their own histories or several requests run at once.
+ * Finds room for each decode. The cache holds one context, since that is all that most requests need. It grows past
+ * that for conversations that take turns, for experts that keep their own histories, and for requests that run at once.
  */
 export class Cache {
   cells: number;
@@ -35,26 +35,27 @@ export class Cache {
     this.cells = budget.firstCells;
   }
 
-  async decode(spans: readonly Span[], lastLayer: number): Promise<number[]> {
+  async decode(spans: readonly Span[], blocks: Blocks): Promise<number[]> {
     for (;;) {
-      const logSums = await addon().decode(this.context, spans, lastLayer);
+      const logSums = await addon().decode(this.context, spans, blocks);
       if (logSums) return logSums;
-      if (this.cells < this.budget.cells) await this.resize(this.budget.cells);
-      else if (!this.sequences.evict()) await this.grow();
+      await this.makeRoom();
     }
   }
 
-  private async grow(): Promise<void> {
-    const { bytesPerCell, limit } = this.budget;
-    const affordable = Math.floor(limit(this.cells * bytesPerCell) / bytesPerCell / CELL_GRAIN) * CELL_GRAIN;
-    const cells = Math.min(roundCells(1.5 * this.cells), affordable);
-    if (!(cells > this.cells)) {
-      throw new CacheFullError(
-        `The cache has reached ${formatBytes(this.cells * bytesPerCell)}, and no memory is free for more. ` +
-          "Use steer: 'token', a shorter reply, or fewer requests at once.",
-      );
-    }
-    await this.resize(cells);
+  private async makeRoom(): Promise<void> {
+    const { cells, keptCells, mostCells } = this.budget;
+    if (this.cells < cells) return this.resize(cells);
+    if (this.sequences.evictPartial()) return;
+    const affordable = Math.floor(mostCells(this.cells) / CELL_GRAIN) * CELL_GRAIN;
+    const larger = Math.min(roundCells(1.5 * this.cells), affordable);
+    if (Math.min(larger, keptCells) > this.cells) return this.resize(Math.min(larger, keptCells));
+    if (this.sequences.evict()) return;
+    if (larger > this.cells) return this.resize(larger);
+    throw new CacheFullError(
+      `The cache has reached ${this.cells} tokens, and no memory is free for more. ` +
+        "Use steer: 'token', a shorter reply, or fewer requests at once.",
+    );
   }
 
   private async resize(cells: number): Promise<void> {

@@ -1,13 +1,29 @@
-import type { Span } from '../native/addon.js';
+import type { NativeModel, Span } from '../native/addon.js';
+import { type Layouts, layOut } from './borrowing.js';
 import type { Engine } from './engine.js';
 import { decodeStep, nextRow, type Steering } from './predictor.js';
-import { prefill } from './prefill.js';
+import { extend, prefill } from './prefill.js';
 import type { Job } from './scheduler.js';
 import type { Sequence } from './sequences.js';
 
-/** The unsteered sequence comes first, and doubles as the expert with α = 0. The reference comes last. */
-export const sequencesFor = (steering: Steering | undefined): number =>
-  1 + (steering?.alphas.filter((alpha) => alpha !== 0).length ?? 0) + (steering?.reference ? 1 : 0);
+/** Experts that start after the last block attend to nothing, so one empty sequence serves them all. */
+const needNoHistory = (model: NativeModel, { layer, reference }: Steering) =>
+  reference !== undefined && layer === model.layers - 1;
+
+/** The unsteered sequence comes first, and doubles as the expert with α = 0. Then come the reference and the others. */
+export function sequencesFor(model: NativeModel, steering: Steering | undefined): number {
+  if (!steering) return 1;
+  const steered = steering.alphas.filter((alpha) => alpha !== 0).length;
+  return 1 + (steering.reference ? 1 : 0) + (needNoHistory(model, steering) ? 1 : steered);
+}
+
+/** A recurrent state has no cells to lend. */
+export const layoutsFor = (
+  model: NativeModel,
+  prompt: readonly number[],
+  reference: readonly number[],
+): Layouts =>
+  model.recurrent ? { prompt: [...prompt], reference: [...reference] } : layOut(prompt, reference);
 
 /** Decodes one reply's experts and its reference, and holds what they gave. Experts are named by their place among the alphas. */
 export class ExpertRows {
@@ -23,8 +39,12 @@ export class ExpertRows {
   logSum = 0;
 
   private readonly unsteered: Sequence;
-  private readonly steered: { id: number; expert: number }[];
   private readonly neutral: Sequence | undefined;
+  /** The experts with α ≠ 0, their sequences, and their distributions as one stretch of memory. */
+  private readonly steered: number[];
+  private readonly steeredIds: number[];
+  private readonly steeredBlock: Float32Array;
+  private readonly historyless: boolean;
   /** The unsteered row of this step. */
   private current: Span | undefined;
 
@@ -34,50 +54,61 @@ export class ExpertRows {
     private readonly steering: Steering,
   ) {
     const { vocabularySize, width } = engine.model;
-    const nonzero = steering.alphas.filter((alpha) => alpha !== 0);
-    // One block of memory, so that the softmax takes all rows at once.
-    const block = new Float32Array(sequences.length * vocabularySize);
+    const { alphas, reference } = steering;
+    this.steered = [...alphas.keys()].filter((expert) => alphas[expert] !== 0);
+    // Rows lie here as they do in a batch, so that the softmax takes all at once.
+    const before = reference ? 2 : 1;
+    const block = new Float32Array((before + this.steered.length) * vocabularySize);
     const row = (i: number) => block.subarray(i * vocabularySize, (i + 1) * vocabularySize);
     this.h = new Float32Array(width);
     this.h0 = new Float32Array(width);
     this.p = row(0);
-    this.experts = steering.alphas.map((alpha) => row(nonzero.indexOf(alpha) + 1));
-    this.p0 = row(nonzero.length + 1);
+    this.p0 = row(before - 1);
+    this.experts = alphas.map((alpha, i) => (alpha === 0 ? this.p : row(before + this.steered.indexOf(i))));
+    this.steeredBlock = block.subarray(before * vocabularySize);
+    this.steeredIds = sequences.slice(before).map(({ id }) => id);
+    this.historyless = needNoHistory(engine.model, steering);
     this.unsteered = sequences[0];
-    this.steered = nonzero.map((alpha, i) => ({
-      id: sequences[i + 1].id,
-      expert: steering.alphas.indexOf(alpha),
-    }));
-    this.neutral = steering.reference && sequences.at(-1);
+    this.neutral = reference && sequences[1];
     // The next turn of a chat starts with this turn's reference, as it does with this turn's prompt.
     if (this.neutral) this.neutral.reusable = true;
   }
 
-  /** No expert can sit out a step if it keeps a history of its own, or if the gate reads its distribution. */
-  get maySkip(): boolean {
-    return this.steering.steer === 'token' && !this.engine.model.recurrent && !this.neutral;
+  /** An expert that keeps a history of its own can't sit out a step. */
+  get maySitOut(): boolean {
+    return this.steering.steer === 'token' || this.historyless;
   }
 
   async *start(prompt: readonly number[]): Job<number> {
-    const reused = yield* prefill(this.engine, this.unsteered, prompt.slice(0, -1));
+    const { engine, unsteered, neutral } = this;
     const { reference } = this.steering;
-    if (this.neutral && reference) yield* prefill(this.engine, this.neutral, reference.slice(0, -1));
+    if (!neutral || !reference) return yield* prefill(engine, unsteered, prompt.slice(0, -1));
+    const layouts = layoutsFor(engine.model, prompt, reference);
+    const reused = yield* prefill(engine, unsteered, layouts.prompt.slice(0, -1));
+    yield* prefill(engine, neutral, layouts.reference.slice(0, -1));
+    yield* extend(engine, unsteered, layouts.prompt.slice(0, -1), { lender: neutral });
     return reused;
   }
 
-  /** Begins a step: feeds `token` to the unsteered row, to the `wanted` experts and to the reference. */
-  async *decode(token: number, wanted: readonly number[] = [...this.experts.keys()]): Job<void> {
+  /**
+   * Begins a step: feeds `token` to the unsteered row and to the reference. Experts that are known to be `wanted`
+   * along a fixed direction go in the same batch, where the tap steers them.
+   */
+  async *decode(token: number, wanted: readonly number[]): Job<void> {
     const { unsteered, neutral } = this;
-    const { layer, alphas, reference = [] } = this.steering;
+    const { layer, alphas, direction, reference = [] } = this.steering;
     const read = (into: Float32Array) => [{ layer, from: 0, rows: 1, into }];
+    const neutralToken = this.current ? token : reference[reference.length - 1];
     this.prepareHistories();
     this.known.clear();
     this.known.add(alphas.indexOf(0));
     this.current = nextRow(unsteered, token);
 
-    const spans = [{ ...this.current, probabilities: this.p, reads: read(this.h) }, ...this.rowsOf(wanted)];
-    // The reference still lacks its own last token at the first step.
-    const neutralToken = reference.at(neutral?.tokens.length ?? 0) ?? token;
+    const spans: Span[] = [{ ...this.current, probabilities: this.p, reads: read(this.h) }];
+    if (direction instanceof Float32Array) {
+      for (const expert of this.claim(wanted))
+        spans.push({ ...this.rowOf(expert), twin: true, steer: { layer, alpha: alphas[expert], direction } });
+    }
     if (neutral)
       spans.push({ ...nextRow(neutral, neutralToken), probabilities: this.p0, reads: read(this.h0) });
     const { firstRow, logSums } = yield* decodeStep(spans);
@@ -86,36 +117,60 @@ export class ExpertRows {
     neutral?.tokens.push(neutralToken);
   }
 
-  /** Decodes those of the `wanted` experts that this step has left out. Returns false if there are none. */
-  async *catchUp(wanted: readonly number[]): Job<boolean> {
-    const missing = this.rowsOf(wanted);
-    if (missing.length > 0) this.row = (yield* decodeStep(missing)).firstRow;
-    return missing.length > 0;
+  /** Decodes those of the `wanted` experts that this step lacks, from layer L on. Returns false if there are none. */
+  async *resume(wanted: readonly number[]): Job<boolean> {
+    const missing = this.claim(wanted);
+    if (missing.length === 0) return false;
+    const spans = this.historyless
+      ? [this.allInOneSpan()]
+      : missing.map((expert) => ({ ...this.rowOf(expert), activations: this.activationsOf([expert]) }));
+    this.row = (yield* decodeStep(spans, this.steering.layer)).firstRow;
+    return true;
   }
 
-  private rowsOf(wanted: readonly number[]): Span[] {
-    const { layer, direction, alphas } = this.steering;
-    const fresh = this.steered.filter(({ expert }) => wanted.includes(expert) && !this.known.has(expert));
-    for (const { expert } of fresh) this.known.add(expert);
-    // With a reference every expert is decoded, in the rows between the unsteered one and the reference's.
-    const steerOf = (alpha: number, i: number) =>
-      'spacing' in direction
-        ? { layer, alpha: alpha * direction.spacing, plus: -1 - i, minus: fresh.length - i }
-        : { layer, alpha, direction };
-    return fresh.map(({ id, expert }, i) => ({
-      ...(this.current as Span),
-      sequence: id,
-      twin: true,
-      steer: steerOf(alphas[expert], i),
-      probabilities: this.experts[expert],
-    }));
+  /** Marks the `wanted` experts as known, and returns those that weren't. */
+  private claim(wanted: readonly number[]): number[] {
+    const fresh = this.steered.filter((expert) => wanted.includes(expert) && !this.known.has(expert));
+    for (const expert of fresh) this.known.add(expert);
+    return fresh;
+  }
+
+  private rowOf(expert: number): Span {
+    const sequence = this.steeredIds[this.steered.indexOf(expert)];
+    return { ...(this.current as Span), sequence, probabilities: this.experts[expert] };
+  }
+
+  private allInOneSpan(): Span {
+    const { steered } = this;
+    const [sequence] = this.steeredIds;
+    this.engine.sequences.clear(sequence);
+    return {
+      sequence,
+      position: 0,
+      tokens: steered.flatMap(() => (this.current as Span).tokens),
+      outputs: steered.length,
+      activations: this.activationsOf(steered),
+      probabilities: this.steeredBlock,
+    };
+  }
+
+  /** h + α·v, for each of these experts in turn. */
+  private activationsOf(experts: readonly number[]): Float32Array {
+    const { h, h0 } = this;
+    const { direction, alphas } = this.steering;
+    const v =
+      direction instanceof Float32Array ? direction : h.map((x, i) => direction.spacing * (x - h0[i]));
+    const rows = new Float32Array(experts.length * h.length);
+    for (const [row, expert] of experts.entries())
+      for (let i = 0; i < h.length; i++) rows[row * h.length + i] = h[i] + alphas[expert] * v[i];
+    return rows;
   }
 
   /** Experts start from the prompt. Under `token` they then trade their newest cell for the unsteered one. */
   private prepareHistories(): void {
     const underWay = this.current !== undefined;
-    if (underWay && this.steering.steer === 'reply') return;
+    if (this.historyless || (underWay && this.steering.steer === 'reply')) return;
     const keep = underWay && !this.engine.model.recurrent ? this.unsteered.tokens.length - 1 : 0;
-    for (const { id } of this.steered) this.engine.sequences.fork(this.unsteered, id, keep);
+    for (const id of this.steeredIds) this.engine.sequences.fork(this.unsteered, id, keep);
   }
 }

@@ -1,4 +1,4 @@
-import type { Gate } from '../method/gate.js';
+import { type Gate, agreement } from '../method/gate.js';
 import { mix, withWeight } from '../method/mixture.js';
 import type { Engine } from './engine.js';
 import { ExpertRows } from './expert-rows.js';
@@ -8,18 +8,24 @@ import type { Job } from './scheduler.js';
 import type { Sequence } from './sequences.js';
 import type { Shortcut } from './shortcut.js';
 
-/** MoLaCE: one row for each α in a single decode, mixed by the gate. */
+/** MoLaCE: one row for each α, mixed by the gate. */
 class Experts implements Predictor {
   private readonly rows: ExpertRows;
   private readonly gate: Gate;
   private readonly mixture: Float32Array;
+  private readonly all: number[];
   private lastWeights: readonly number[];
 
-  constructor(engine: Engine, sequences: readonly Sequence[], steering: Steering) {
+  constructor(
+    private readonly engine: Engine,
+    sequences: readonly Sequence[],
+    private readonly steering: Steering,
+  ) {
     this.rows = new ExpertRows(engine, sequences, steering);
     this.gate = steering.gate;
     this.mixture = new Float32Array(engine.model.vocabularySize);
-    this.lastWeights = steering.alphas.map(() => 1 / steering.alphas.length);
+    this.all = [...steering.alphas.keys()];
+    this.lastWeights = this.all.map(() => 1 / this.all.length);
   }
 
   start(prompt: readonly number[]): Job<number> {
@@ -27,13 +33,22 @@ class Experts implements Predictor {
   }
 
   async *step(token: number, offered?: Shortcut): Job<Prediction> {
-    const { rows, mixture } = this;
-    const shortcut = rows.maySkip ? offered : undefined;
+    const { rows, mixture, all } = this;
+    const { h, experts, h0, p, p0 } = rows;
+    const { reference, alphas } = this.steering;
+    // llama.cpp would split a recurrent model's batch where experts are missing from it.
+    const shortcut = rows.maySitOut && !reference && !this.engine.model.recurrent ? offered : undefined;
 
     // h is the unsteered activation at layer L. Expert α continues from h + α·v, and gives P_α.
-    // The reference, where there is one, gives h₀ and P₀.
-    yield* rows.decode(token, shortcut?.guess(this.lastWeights));
-    const { h, experts, h0, p, p0 } = rows;
+    if (reference) {
+      // The reference gives h₀ and P₀. Where the plain model already agrees with it, experts have nothing to decide.
+      yield* rows.decode(token, []);
+      const agreed = rows.maySitOut && agreement(p, p0, alphas);
+      if (agreed) return this.predicted({ ...agreed, probabilities: p, experts: [] });
+      yield* rows.resume(all);
+    } else {
+      yield* rows.decode(token, shortcut?.guess(this.lastWeights) ?? all);
+    }
 
     // w_α ∝ exp(−(α − μ)² / 2σ²), for the centre μ that the gate reads from those.
     const gating = this.gate({ h, p, experts, h0, p0 });
@@ -41,7 +56,12 @@ class Experts implements Predictor {
 
     // P = Σ w_α · P_α
     mix(experts, shortcut ? yield* this.shortened(shortcut, gating.weights) : gating.weights, mixture);
-    return { ...gating, probabilities: mixture, unsteered: p, experts, row: rows.row, logSum: rows.logSum };
+    return this.predicted({ ...gating, probabilities: mixture, experts });
+  }
+
+  private predicted(found: Omit<Prediction, 'unsteered' | 'row' | 'logSum'>): Prediction {
+    const { p, row, logSum } = this.rows;
+    return { ...found, unsteered: p, row, logSum };
   }
 
   /** Weights on fewer experts, from which the sampler draws as it would from the gate's. Those are then decoded. */
@@ -49,7 +69,7 @@ class Experts implements Predictor {
     const { rows } = this;
     for (;;) {
       const fewer = shortcut.settle(weights, rows.experts, rows.known);
-      if (!(yield* rows.catchUp(withWeight(fewer)))) return fewer;
+      if (!(yield* rows.resume(withWeight(fewer)))) return fewer;
     }
   }
 }

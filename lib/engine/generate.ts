@@ -4,9 +4,10 @@ import type { Handle } from '../native/addon.js';
 import type { NativeChat, SamplerOptions } from '../native/chat.js';
 import { addon } from '../native/load.js';
 import type { Engine } from './engine.js';
-import { sequencesFor } from './expert-rows.js';
+import { layoutsFor, sequencesFor } from './expert-rows.js';
 import { predictorFor } from './experts.js';
 import type { Prediction, Steering } from './predictor.js';
+import { prefill } from './prefill.js';
 import type { Job } from './scheduler.js';
 import type { Sequence } from './sequences.js';
 import { type Shortcut, shortcutFor } from './shortcut.js';
@@ -61,14 +62,26 @@ async function draw(
   engine: Engine,
   request: GenerationRequest,
   sampler: Handle<'sampler'>,
-  { plain, probabilities, row, logSum }: Prediction,
+  { experts, probabilities, row, logSum }: Prediction,
 ) {
   try {
-    return await addon().sample(engine.context, sampler, row, plain ? undefined : probabilities, logSum);
+    const mixture = experts.length > 0 ? probabilities : undefined;
+    return await addon().sample(engine.context, sampler, row, mixture, logSum);
   } catch (error) {
     if (!request.prompt.chat?.constrained) throw error;
     throw new InputError(`Nothing can satisfy this schema (${messageOf(error)}).`);
   }
+}
+
+/** The reference lacks what was written after the hand-over. It catches up while the user reads. */
+function prepareNextTurn(
+  engine: Engine,
+  prompt: readonly number[],
+  reference: readonly number[],
+  { tokens }: Drawn,
+) {
+  const layouts = layoutsFor(engine.model, [...prompt, ...tokens], [...reference, ...tokens]);
+  engine.scheduler.whileIdle(([sequence]) => prefill(engine, sequence, layouts.reference));
 }
 
 export async function generate(engine: Engine, request: GenerationRequest, listen: Listener): Promise<Drawn> {
@@ -88,7 +101,7 @@ export async function generate(engine: Engine, request: GenerationRequest, liste
       if (end) return { ...drawn, ended: true };
       drawn.tokens.push(token);
       // A shortcut may have left only the drawn expert there.
-      if (trace && shortcut && !prediction.plain)
+      if (trace && shortcut && prediction.experts.length > 0)
         mix(prediction.experts, prediction.weights, prediction.probabilities);
       const next = listen(token, bytes, prediction);
       if (next === 'stop') break;
@@ -98,7 +111,11 @@ export async function generate(engine: Engine, request: GenerationRequest, liste
   }
 
   try {
-    return await engine.scheduler.run(sequencesFor(steering), job, request.signal);
+    const needs = sequencesFor(engine.model, steering);
+    const drawn = await engine.scheduler.run(needs, job, request.signal, prompt.tokens.join());
+    if (steering?.reference && steering.inChat)
+      prepareNextTurn(engine, prompt.tokens, steering.reference, drawn);
+    return drawn;
   } finally {
     // V8 can't see what it holds, so it would be in no hurry to collect it.
     void addon()

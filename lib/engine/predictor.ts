@@ -14,6 +14,8 @@ export interface Steering {
   gate: Gate;
   /** The prompt without its stance. It follows the reply as one more row, and gives h₀ and P₀. */
   reference?: readonly number[];
+  /** Whether another turn is likely to follow, for which the reference should be ready. */
+  inChat?: boolean;
 }
 
 /** The next token's distribution. Its arrays are overwritten by the next step. */
@@ -22,9 +24,9 @@ export interface Prediction extends Gating {
   probabilities: Float32Array;
   /** The plain model's own distribution. */
   unsteered: Float32Array;
-  /** Set where the plain model made it, and no expert ran. */
+  /** Set where the plain model made it alone, with no reference beside it. */
   plain?: true;
-  /** P_α, for each α. */
+  /** P_α, for each α. Empty where the experts did not run. */
   experts: readonly Float32Array[];
   /** A row of the batch just decoded, and the log-sum-exp of the unsteered logits. */
   row: number;
@@ -42,12 +44,12 @@ export const nextRow = ({ id, tokens }: Sequence, token: number): Span => ({
   sequence: id,
   position: tokens.length,
   tokens: [token],
-  logits: true,
+  outputs: 1,
 });
 
-export async function* decodeStep([first, ...rest]: Span[]): Job<Decoded> {
-  // What stands before the first row in a batch is another request's.
-  const decoded = yield { kind: 'step', spans: [{ ...first, twin: false }, ...rest], depth: Infinity };
+/** With `after`, the rows start from their own activations after that block. */
+export async function* decodeStep(spans: Span[], after?: number): Job<Decoded> {
+  const decoded = yield { kind: 'step', spans, after };
   if (!decoded.logSums.every(Number.isFinite)) {
     throw new Error("The model's logits are not finite. Use smaller alphas, or check the model file.");
   }

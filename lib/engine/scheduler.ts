@@ -1,18 +1,22 @@
 import { InputError } from '../io/check.js';
-import type { Span } from '../native/addon.js';
+import type { Blocks, Span } from '../native/addon.js';
 import { type Cache, CacheFullError } from './cache.js';
 import type { Sequence, Sequences } from './sequences.js';
 
 export const BATCH_ROWS = 512;
+/** The most rows with logits in one batch. */
+export const STEP_ROWS = 64;
 /** While replies are being written, prompts advance in pieces this small, so that those keep flowing. */
 const SHARED_BATCH_ROWS = 64;
+/** And work that nobody waits for in pieces this small, since a new request waits for the one in flight. */
+const IDLE_BATCH_ROWS = 16;
+/** The share of the sequences that the further members of a family leave for others. */
+const RESERVE = 0.25;
 
-/** A step has one token for each sequence. Kinds are never mixed in a batch, which keeps a step's rows in order. */
-export interface Work {
+/** A step gives logits for its rows. Kinds are never mixed in a batch, which keeps a step's rows in order. */
+export interface Work extends Blocks {
   kind: 'prompt' | 'step';
   spans: Span[];
-  /** Where decoding may stop; Infinity for all the way. */
-  depth: number;
 }
 
 export interface Decoded {
@@ -28,6 +32,7 @@ interface Request {
   needs: number;
   start: (sequences: Sequence[]) => Job<unknown>;
   signal?: AbortSignal;
+  family?: string;
   resolve: (value: unknown) => void;
   reject: (error: unknown) => void;
 }
@@ -39,6 +44,8 @@ interface Running extends Request {
 }
 
 const rowsOf = (work: Work) => work.spans.reduce((rows, span) => rows + span.tokens.length, 0);
+const outputsOf = (work: Work) => work.spans.reduce((rows, span) => rows + (span.outputs ?? 0), 0);
+const fitTogether = (a: Work, b: Work) => a.kind === b.kind && a.after === b.after && a.through === b.through;
 
 /** Owns the context, and packs the rows of all live requests into each batch. */
 export class Scheduler {
@@ -46,6 +53,7 @@ export class Scheduler {
   private running: Running[] = [];
   private loop: Promise<void> | undefined;
   private lastKind: Work['kind'] = 'step';
+  private idleWork: AbortController | undefined;
   private readonly closing = new AbortController();
 
   constructor(
@@ -57,28 +65,59 @@ export class Scheduler {
 
   /** How many tokens of a prompt a job should submit at once. */
   get promptRows(): number {
+    if (this.idleWork) return IDLE_BATCH_ROWS;
     return this.running.some(({ work }) => work.kind === 'step') ? SHARED_BATCH_ROWS : BATCH_ROWS;
   }
 
-  /** Runs a job once `needs` sequences are free. What the first of them holds is kept for reuse. */
-  async run<T>(needs: number, start: (sequences: Sequence[]) => Job<T>, signal?: AbortSignal): Promise<T> {
+  /**
+   * Runs a job once `needs` sequences are free. What the first of them holds is kept for reuse. Jobs of one `family`,
+   * such as several replies to one prompt, never take all sequences between them.
+   */
+  async run<T>(
+    needs: number,
+    start: (sequences: Sequence[]) => Job<T>,
+    signal?: AbortSignal,
+    family?: string,
+  ): Promise<T> {
     this.closing.signal.throwIfAborted();
     signal?.throwIfAborted();
+    this.idleWork?.abort();
+    this.idleWork = undefined;
     const { working } = this.sequences.counts;
     if (needs > working)
       throw new InputError(
         `This model runs at most ${working} sequences at once, but these alphas need ${needs}. Use fewer.`,
       );
     return new Promise((resolve, reject) => {
-      this.waiting.push({ needs, start, signal, resolve: resolve as (value: unknown) => void, reject });
+      this.waiting.push({
+        needs,
+        start,
+        signal,
+        family,
+        resolve: resolve as (value: unknown) => void,
+        reject,
+      });
       this.loop ??= Promise.resolve().then(() => this.drive());
     });
+  }
+
+  /** Runs a job on one sequence if nothing else is running, and only until something is. What it got done is kept. */
+  whileIdle(start: (sequences: Sequence[]) => Job<unknown>): void {
+    if (this.waiting.length + this.running.length > 0) return;
+    const controller = new AbortController();
+    void this.run(1, start, controller.signal).catch(() => undefined);
+    this.idleWork = controller;
+  }
+
+  /** Resolves once nothing is running or waiting. */
+  async settled(): Promise<void> {
+    await this.loop;
   }
 
   /** Fails every request with `reason`, and waits until the context is idle. */
   async close(reason: Error): Promise<void> {
     this.closing.abort(reason);
-    await this.loop;
+    await this.settled();
   }
 
   private async drive(): Promise<void> {
@@ -107,30 +146,45 @@ export class Scheduler {
     }
   }
 
+  /** Whether a request must let others go first, as its family has had its share. */
+  private mustYield({ family, needs }: Request): boolean {
+    const reserve = Math.floor(RESERVE * this.sequences.counts.working);
+    return (
+      family !== undefined &&
+      !this.sequences.findFree(needs + reserve) &&
+      this.running.some((other) => other.family === family)
+    );
+  }
+
   private async admit(): Promise<void> {
-    while (this.waiting.length > 0) {
-      const sequences = this.sequences.lend(this.waiting[0].needs);
+    for (;;) {
+      const next = this.waiting.findIndex((request) => !this.mustYield(request));
+      const sequences = next >= 0 && this.sequences.lend(this.waiting[next].needs);
       if (!sequences) return;
-      const [request] = this.waiting.splice(0, 1);
-      const work: Work = { kind: 'prompt', spans: [], depth: Infinity };
+      const [request] = this.waiting.splice(next, 1);
+      const work: Work = { kind: 'prompt', spans: [] };
       const running = { ...request, sequences, job: request.start(sequences), work };
       this.running.push(running);
       await this.advance(running, { firstRow: 0, logSums: [] });
     }
   }
 
-  /** Steps and prompts take turns, and among prompts the one that has waited longest leads. */
+  /**
+   * The second half of a step goes first, so that requests stay in step with each other. Otherwise steps and prompts
+   * take turns, and the one that has waited longest leads.
+   */
   private nextBatch(): Running[] {
-    const first = this.running.find(({ work }) => work.kind !== this.lastKind) ?? this.running[0];
-    const { kind, depth } = first.work;
-    this.lastKind = kind;
-    const limit = kind === 'step' ? BATCH_ROWS : this.promptRows;
+    const first =
+      this.running.find(({ work }) => work.after !== undefined) ??
+      this.running.find(({ work }) => work.kind !== this.lastKind) ??
+      this.running[0];
+    this.lastKind = first.work.kind;
+    const limit = first.work.kind === 'step' ? STEP_ROWS : this.promptRows;
     const batch = [first];
     let rows = rowsOf(first.work);
     for (const other of this.packs ? this.running : []) {
       const { work } = other;
-      if (other === first || work.kind !== kind || work.depth !== depth || rows + rowsOf(work) > limit)
-        continue;
+      if (other === first || !fitTogether(work, first.work) || rows + rowsOf(work) > limit) continue;
       batch.push(other);
       rows += rowsOf(work);
     }
@@ -139,12 +193,11 @@ export class Scheduler {
   }
 
   private async decode(batch: Running[]): Promise<void> {
-    const { depth } = batch[0].work;
     let logSums: number[];
     try {
       logSums = await this.cache.decode(
         batch.flatMap(({ work }) => work.spans),
-        depth === Infinity ? -1 : depth,
+        batch[0].work,
       );
     } catch (error) {
       // Where only room was lacking, one request's cells may be enough for the others.
@@ -159,7 +212,7 @@ export class Scheduler {
       const { work } = request;
       await this.advance(request, {
         firstRow,
-        logSums: logSums.splice(0, work.spans.filter((span) => span.probabilities).length),
+        logSums: logSums.splice(0, outputsOf(work)),
       });
       firstRow += rowsOf(work);
     }

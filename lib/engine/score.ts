@@ -32,8 +32,14 @@ export async function score(
   }
 
   // The first pass decodes the prompt. The others then share it, and share their batches too.
+  const family = prompt.join();
   const run = (members: number[]) =>
-    engine.scheduler.run(sequencesFor(steering), (lent) => follow(members, lent), signal);
+    engine.scheduler.run(
+      sequencesFor(engine.model, steering),
+      (lent) => follow(members, lent),
+      signal,
+      family,
+    );
   const all = [...paths.values()];
   await Promise.all(all.slice(0, 1).map(run));
   await Promise.all(all.slice(1).map(run));
@@ -52,5 +58,5 @@ export function predictNext(
     yield* predictor.start(prompt);
     return yield* predictor.step(prompt[prompt.length - 1]);
   }
-  return engine.scheduler.run(sequencesFor(steering), job, signal);
+  return engine.scheduler.run(sequencesFor(engine.model, steering), job, signal);
 }

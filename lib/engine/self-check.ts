@@ -20,7 +20,7 @@ export async function selfCheck(engine: Engine, architecture: string): Promise<F
       sequence: sequences[i].id,
       position: 0,
       tokens: [vocabularySize >> 1],
-      logits: true,
+      outputs: 1,
     });
     const steer = (alpha: number) => ({ layer: defaultLayer(layers), alpha, direction });
     const spans = [
@@ -28,7 +28,7 @@ export async function selfCheck(engine: Engine, architecture: string): Promise<F
       { ...row(1), probabilities: zero, steer: steer(0), twin: true },
       { ...row(2), probabilities: three, steer: steer(3), twin: true },
     ];
-    const { logSums } = yield { kind: 'step', spans, depth: Infinity };
+    const { logSums } = yield { kind: 'step', spans };
     if (!logSums.every(Number.isFinite) || !norm(signature))
       throw new Error('its output is not finite, so the file may be damaged');
     const distance = (other: Float32Array) =>

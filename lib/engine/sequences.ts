@@ -1,9 +1,10 @@
 import type { Handle } from '../native/addon.js';
 import { addon } from '../native/load.js';
+import { sharedLength } from './borrowing.js';
 
 export interface Sequence {
   readonly id: number;
-  /** What has been decoded into it. */
+  /** What has been decoded into it: a token, or one of the marks of borrowing.ts, for each position. */
   tokens: number[];
   /** The last layer for which its cells hold these tokens. */
   depth: number;
@@ -16,12 +17,8 @@ export interface SequenceCounts {
   working: number;
   /** For prefixes that later requests may share. */
   remembered: number;
-}
-
-function sharedLength(a: readonly number[], b: readonly number[]): number {
-  let length = 0;
-  while (length < a.length && a[length] === b[length]) length++;
-  return length;
+  /** Whether a request's ids must be consecutive, without which llama.cpp would split a recurrent model's step. */
+  consecutive: boolean;
 }
 
 /** Lends a context's sequences to requests, and keeps what they decoded for reuse. */
@@ -41,16 +38,19 @@ export class Sequences {
     return this.lent.filter(Boolean).length;
   }
 
-  /** Consecutive ids, without which llama.cpp would split a recurrent model's step. Undefined if none are free. */
+  /** The ids that a request would get. Undefined if too few are free. */
+  findFree(count: number): number[] | undefined {
+    const free = [...this.lent.keys()].filter((id) => !this.lent[id]);
+    const first = free.findIndex((id, i) =>
+      this.counts.consecutive ? free[i + count - 1] === id + count - 1 : i + count <= free.length,
+    );
+    return first < 0 ? undefined : free.slice(first, first + count);
+  }
+
   lend(count: number): Sequence[] | undefined {
-    for (let first = 0; first + count <= this.lent.length; first++) {
-      if (this.lent.slice(first, first + count).some(Boolean)) continue;
-      return Array.from(
-        { length: count },
-        (_, i) => (this.lent[first + i] = { id: first + i, tokens: [], depth: Infinity, reusable: i === 0 }),
-      );
-    }
-    return undefined;
+    return this.findFree(count)?.map(
+      (id, i) => (this.lent[id] = { id, tokens: [], depth: Infinity, reusable: i === 0 }),
+    );
   }
 
   takeBack(sequences: readonly Sequence[]): void {
@@ -89,6 +89,15 @@ export class Sequences {
       addon().copySequence(this.context, source.id, target, keep, source.tokens.length);
   }
 
+  /** Appends `entries` to `target`, with the cells that `lender` has at those positions. */
+  borrow(lender: Sequence, target: Sequence, entries: readonly number[]): void {
+    const start = target.tokens.length;
+    addon().copySequence(this.context, lender.id, target.id, start, start + entries.length);
+    target.tokens.push(...entries);
+    // A sliding window may have dropped early cells. This reply won't miss them, but a rewound one would.
+    if (addon().firstPosition(this.context, lender.id) > start) target.reusable = false;
+  }
+
   remember(sequence: Sequence): void {
     const { tokens, depth } = sequence;
     if (tokens.length === 0) return;
@@ -113,12 +122,19 @@ export class Sequences {
     return true;
   }
 
+  /** The same for a pass that stopped at some layer, which no reply can use. */
+  evictPartial(): boolean {
+    const partial = this.remembered.find(({ depth }) => depth < Infinity);
+    if (partial) this.forget(partial);
+    return partial !== undefined;
+  }
+
   private forget(sequence: Sequence): void {
     this.remembered = this.remembered.filter((other) => other !== sequence);
     this.clear(sequence.id);
   }
 
-  private clear(id: number): void {
+  clear(id: number): void {
     addon().trimSequence(this.context, id, 0);
   }
 }

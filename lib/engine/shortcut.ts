@@ -54,16 +54,17 @@ function expertAt(weights: readonly number[], quantile: number): number {
  */
 function drawn(seed: number, banned: readonly number[]): Shortcut {
   const random = new Random(seed);
-  let [quantile, luck] = [0, 0];
+  /** Two uniform draws: one picks the expert, and the other decides whether the draw is made again. */
+  let [quantile, redrawAt] = [0, 0];
   return {
     guess(weights) {
-      [quantile, luck] = [random.next(), random.next()];
+      [quantile, redrawAt] = [random.next(), random.next()];
       return [-DRIFT, 0, DRIFT].map((drift) => expertAt(weights, quantile + drift));
     },
     settle(weights, experts, known) {
       const chosen = expertAt(weights, quantile);
       const lost = known.has(chosen) ? banned.reduce((sum, token) => sum + experts[chosen][token], 0) : 0;
-      return luck < lost ? weights : weights.map((_, expert) => Number(expert === chosen));
+      return redrawAt < lost ? weights : weights.map((_, expert) => Number(expert === chosen));
     },
   };
 }

@@ -55,6 +55,24 @@ export function cosineGate({ direction, alphas, sigma }: Lineup): Gate {
   };
 }
 
+/** Under this disagreement, steering could move no more than a twentieth of the probability. */
+const NEGLIGIBLE = 0.05;
+
+/** All weight on the plain model, if it favours the reference's token and is that close to it. Otherwise undefined. */
+export function agreement(p: Float32Array, p0: Float32Array, alphas: readonly number[]): Gating | undefined {
+  if (!alphas.includes(0)) return undefined;
+  const tokens = comparedTokens(p0, p);
+  const disagreement = distance(
+    (token) => p[token],
+    (token) => p0[token],
+    tokens,
+  );
+  const [favourite] = tokens;
+  if (disagreement > NEGLIGIBLE || tokens.some((token) => p[token] > p[favourite])) return undefined;
+  const weights = alphas.map((alpha) => Number(alpha === 0));
+  return { alignment: 0, center: 0, weights, disagreement, shortfall: disagreement };
+}
+
 const CENTER_STEPS = 160;
 /** Where the reference doesn't care, this much pull toward −t decides. */
 const PULL = 0.001;

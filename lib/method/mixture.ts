@@ -51,6 +51,7 @@ export function distance(
 /** Distances are taken over this many of each side's likeliest tokens. */
 const COMPARED_TOKENS = 8;
 
+/** The first distribution's likeliest token comes first. */
 export const comparedTokens = (...distributions: Float32Array[]): number[] => [
   ...new Set(distributions.flatMap((each) => likeliest(each, COMPARED_TOKENS).map(({ token }) => token))),
 ];

@@ -2,24 +2,22 @@ import type { z } from 'zod';
 import type { SteeringFor } from '../calibration/calibrate.js';
 import { tokenizePrompt } from '../chat/prompt.js';
 import { Engine } from '../engine/engine.js';
+import { footprintOf } from '../engine/footprint.js';
 import { selfCheck } from '../engine/self-check.js';
 import { check, InputError, messageOf } from '../io/check.js';
 import type { Device } from '../native/addon.js';
 import { offloadDevices } from '../native/backends.js';
-import { defaultThreads, hasKernels } from '../native/resources.js';
+import { defaultThreads, hasKernels, KERNEL_TYPES } from '../native/resources.js';
 import { loadVector, type Vector } from '../vector/vector.js';
 import { Workshop } from '../calibration/workshop.js';
 import { fingerprint, type ModelHeader, readHeader } from '../source/header.js';
-import { planMemory } from './memory.js';
+import { type Measure, planMemory } from './memory.js';
 import { Model } from './model.js';
 import { type LoadOptions, loadSchema, pullSchema, sourceSchema } from './options.js';
 import { pull, type PullOptions } from '../source/pull.js';
 import { Planner } from './planner.js';
 import { planSteering } from './plan.js';
 import { defaultCacheDir } from '../source/store.js';
-
-/** The types in native/kernels/formats.h. */
-const KERNEL_TYPES = ['q4_0', 'q5_0', 'q8_0', 'q4_K', 'q5_K', 'q6_K'];
 
 /** Our kernels read weights as the file has them. Where they wouldn't do most of the work, ggml's repacking is faster. */
 function wantsRepacking({ shards, bytes }: ModelHeader): boolean {
@@ -37,20 +35,45 @@ export async function pullModel(source: string, options: PullOptions = {}): Prom
 
 type Settings = z.output<typeof loadSchema>;
 
+/** A device can still refuse what was planned for it. Each further try offloads this share of the layers. */
+const RETRY_SHARE = 0.7;
+
 /** Decides what goes where, and loads it. */
+async function place(header: ModelHeader, offered: readonly Device[], settings: Settings): Promise<Engine> {
+  const { threads = defaultThreads(), repack = wantsRepacking(header), onNotice, signal } = settings;
+  const placed = (gpuLayers: number) => ({
+    repack,
+    gpuLayers,
+    devices: gpuLayers > 0 ? offered.map(({ name }) => name) : [],
+  });
+  const measure: Measure = (gpuLayers, cells) => footprintOf(header.path, placed(gpuLayers), cells);
+  for (let mostLayers = Infinity; ;) {
+    const { notice, gpuLayers, ...memory } = await planMemory(
+      header,
+      { ...settings, mostLayers },
+      offered,
+      measure,
+    );
+    if (notice) onNotice?.(notice);
+    try {
+      return await Engine.open(header.path, { ...memory, ...placed(gpuLayers), threads }, settings);
+    } catch (error) {
+      if (gpuLayers === 0 || settings.gpuLayers !== undefined || signal?.aborted) throw error;
+      mostLayers = Math.floor(RETRY_SHARE * gpuLayers);
+      onNotice?.(`${gpuLayers} layers did not fit the GPU (${messageOf(error)}). Trying ${mostLayers}.`);
+    }
+  }
+}
+
 async function openEngine(
   header: ModelHeader,
   offered: readonly Device[],
   settings: Settings,
 ): Promise<Engine> {
-  const { threads = defaultThreads(), repack = wantsRepacking(header), onNotice, signal } = settings;
-  const { notice, ...memory } = planMemory(header, settings, offered);
-  if (notice) onNotice?.(notice);
-  const devices = memory.gpuLayers > 0 ? offered.map(({ name }) => name) : [];
   try {
-    return await Engine.open(header.path, { ...memory, threads, devices, repack }, settings);
+    return await place(header, offered, settings);
   } catch (error) {
-    if (error instanceof InputError || signal?.aborted) throw error;
+    if (error instanceof InputError || settings.signal?.aborted) throw error;
     throw new InputError(`This ${header.architecture} model can't be used: ${messageOf(error)}.`, {
       cause: error,
     });

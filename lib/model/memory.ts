@@ -1,4 +1,5 @@
 import { type CacheBudget, CELL_GRAIN, roundCells } from '../engine/cache.js';
+import type { Footprint } from '../engine/footprint.js';
 import { InputError } from '../io/check.js';
 import { formatBytes } from '../io/file-bytes.js';
 import type { Device } from '../native/addon.js';
@@ -11,11 +12,10 @@ const SMALLEST_DEFAULT_CONTEXT = 512;
 const SPARE_CELLS = 128;
 /** Clearing a whole context's cells is most of the time that loading takes, and a short exchange needs only these. */
 const FIRST_CELLS = 512;
-/** Compute buffers and logits, per unit of the model's width. */
-const WORKSPACE_PER_WIDTH = 64e3;
-
-/** What a device keeps free for its driver and its compute buffers. */
-const DEVICE_MARGIN = 768e6;
+/** How many contexts' worth of earlier conversations the cache grows to keep, and at most what share of its room. */
+const [KEPT_CONTEXTS, KEPT_SHARE] = [4, 0.5];
+/** What a device keeps free for its driver, and for the scratch memory that its kernels take as they run. */
+const DEVICE_MARGIN = 512e6;
 
 /** Typical bits per weight of the common quants, largest first. */
 const QUANT_BITS = { Q8_0: 8.5, Q6_K: 6.6, Q5_K_M: 5.7, Q4_K_M: 4.9, Q3_K_M: 4, Q2_K: 3.2 };
@@ -41,34 +41,72 @@ function smallerQuant(header: ModelHeader, room: number): string {
     : 'No quant of it would fit: use a smaller model.';
 }
 
-const roomOn = (devices: readonly Device[]) =>
-  devices.reduce((sum, { freeBytes }) => sum + Math.max(0, freeBytes - DEVICE_MARGIN), 0);
-
-/** The output layer goes first, and then the last blocks with their part of the cache. */
-function layersThatFit({ shards, layers, bytesPerToken }: ModelHeader, cells: number, room: number): number {
-  const tensors = shards.flatMap((shard) => shard.tensors);
-  const blocks = tensors.reduce((sum, { name, bytes }) => (name.startsWith('blk.') ? sum + bytes : sum), 0);
-  const output = Math.max(
-    0,
-    ...tensors.filter(({ name }) => !name.startsWith('blk.')).map(({ bytes }) => bytes),
-  );
-  return Math.max(0, 1 + Math.floor(((room - output) * layers) / (blocks + cells * bytesPerToken)));
+export interface MemoryOptions {
+  contextSize?: number;
+  maxMemory?: number;
+  gpuLayers?: number;
+  /** Bounds the layers that are offloaded where `gpuLayers` doesn't say. */
+  mostLayers?: number;
+  keptContexts?: number;
+  lazy?: boolean;
 }
 
-/** Weighs the model and its cache against free memory, before anything is loaded. */
-export function planMemory(
-  header: ModelHeader,
-  options: { contextSize?: number; maxMemory?: number; gpuLayers?: number; lazy?: boolean },
-  devices: readonly Device[] = [],
-): MemoryPlan {
-  const { bytesPerToken } = header;
-  const workspace = WORKSPACE_PER_WIDTH * header.width;
-  const elsewhere = roomOn(devices.filter(({ integrated, backend }) => !integrated && backend !== 'MTL'));
-  const available = options.maxMemory ?? freeMemory() + elsewhere;
-  const cellsFor = (context: number) => roundCells(context + SPARE_CELLS);
-  const needs = (context: number) => header.bytes + workspace + cellsFor(context) * bytesPerToken;
+export type Measure = (gpuLayers: number, cells: number) => Promise<Footprint[]>;
 
+const cellsFor = (context: number) => roundCells(context + SPARE_CELLS);
+
+const total = (parts: readonly Footprint[]) =>
+  parts.reduce(
+    (sum, { weights, fixed, perCell }) => ({
+      fixed: sum.fixed + weights + fixed,
+      perCell: sum.perCell + perCell,
+    }),
+    { fixed: 0, perCell: 0 },
+  );
+
+/** What the model takes of each device, and what room there is. */
+const onDevices = (parts: readonly Footprint[], devices: readonly Device[]) =>
+  devices
+    .map(({ name, freeBytes }) => ({
+      ...total(parts.filter(({ place }) => place === name)),
+      room: Math.max(0, freeBytes - DEVICE_MARGIN),
+    }))
+    .filter(({ fixed }) => fixed > 0);
+
+/** Starts from all layers, and takes off as many as the fullest device is over. */
+async function offload(layers: number, cells: number, devices: readonly Device[], measure: Measure) {
+  for (let gpuLayers = layers; ;) {
+    const parts = await measure(gpuLayers, cells);
+    const shares = onDevices(parts, devices).map(
+      ({ room, fixed, perCell }) => room / (fixed + cells * perCell),
+    );
+    const fitting = Math.min(1, ...shares);
+    if (fitting === 1 || gpuLayers === 0) return { gpuLayers, parts };
+    gpuLayers = Math.floor(fitting * gpuLayers);
+  }
+}
+
+/** Weighs what llama.cpp would allocate against free memory, before anything is loaded. */
+export async function planMemory(
+  header: ModelHeader,
+  options: MemoryOptions,
+  devices: readonly Device[],
+  measure: Measure,
+): Promise<MemoryPlan> {
+  const { maxMemory, mostLayers = Infinity, keptContexts = KEPT_CONTEXTS } = options;
   const wanted = options.contextSize ?? Math.min(DEFAULT_CONTEXT, header.trainedContext);
+  const layers = devices.length === 0 ? 0 : Math.min(options.gpuLayers ?? mostLayers, header.layers + 1);
+  const fitted = options.gpuLayers === undefined ? devices : [];
+  const { gpuLayers, parts } = await offload(layers, cellsFor(wanted), fitted, measure);
+
+  // Metal and integrated GPUs take the system's memory. `maxMemory` is for all places together.
+  const separate = devices.filter(
+    ({ integrated, backend }) => !integrated && backend !== 'MTL' && !maxMemory,
+  );
+  const { fixed, perCell } = total(parts.filter(({ place }) => !separate.some(({ name }) => name === place)));
+  const available = maxMemory ?? freeMemory();
+  const needs = (context: number) => fixed + cellsFor(context) * perCell;
+
   let largest = wanted;
   while (largest > SMALLEST_DEFAULT_CONTEXT && needs(largest) > available) {
     largest = Math.max(SMALLEST_DEFAULT_CONTEXT, roundCells(largest) - CELL_GRAIN);
@@ -79,22 +117,22 @@ export function planMemory(
   if (largest < wanted && options.contextSize)
     throw new InputError(`${shortage} Use a context of ${largest} or less.`);
 
-  // The system counts mapped weights as free. While the cache grows, a copy of its old content is held too.
-  const limit = (current: number) =>
-    options.maxMemory
-      ? options.maxMemory - header.bytes - workspace - current
-      : freeMemory() + elsewhere - header.bytes;
-  const gpuLayers =
-    devices.length === 0
-      ? 0
-      : (options.gpuLayers ?? layersThatFit(header, cellsFor(largest), roomOn(devices)));
+  // The room is what was free before the weights were read, since systems differ in whether those count as used. While
+  // the cache grows, the system also holds a copy of its old content, and other programs may have taken their part.
+  const copyPerCell = total(parts).perCell;
+  const mostCells = (current: number) =>
+    Math.min(
+      Math.min(available - fixed - current * copyPerCell, maxMemory ?? freeMemory()) / perCell,
+      ...onDevices(parts, devices).map((device) => (device.room - device.fixed) / device.perCell),
+    );
   const cells = cellsFor(largest);
+  const keptCells = roundCells(Math.min(keptContexts * cells, KEPT_SHARE * mostCells(0)));
   // A device that lacks the room should say so before the reply begins.
   const firstCells = options.lazy && gpuLayers === 0 ? Math.min(cells, FIRST_CELLS) : cells;
   return {
     contextSize: largest,
-    gpuLayers: Math.min(gpuLayers, header.layers + 1),
-    budget: { cells, firstCells, bytesPerCell: bytesPerToken, limit },
+    gpuLayers,
+    budget: { cells, firstCells, keptCells, mostCells },
     notice: largest < wanted ? `${shortage} The context is ${largest} tokens instead.` : undefined,
   };
 }

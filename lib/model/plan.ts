@@ -116,6 +116,7 @@ export async function planSteering(
       alphas,
       steer,
       reference,
+      inChat: messagesOf(prompt).some(({ role }) => role === 'assistant'),
       gate: referenceGate({ direction, alphas, sigma }, confidence),
     },
     report: { ...report, ...found, applied: true, confidence },

@@ -64,19 +64,33 @@ export interface Span {
   sequence: number;
   position: number;
   tokens: readonly number[];
-  /** Whether the last row gets logits. */
-  logits?: boolean;
-  /** Receives their softmax. */
+  /** How many of its rows get logits, counted from the last. */
+  outputs?: number;
+  /** Receives their softmax, row after row. */
   probabilities?: Float32Array;
+  /** In a decode that starts after a block: that block's output, for each row. */
+  activations?: Float32Array;
   /** Each receives the unsteered output of block `layer` for `rows` rows, starting at the span's row `from`. */
   reads?: { layer: number; from: number; rows: number; into: Float32Array }[];
-  /**
-   * Adds α·direction to the last row after block `layer`. The direction may also be the difference of two unsteered
-   * rows of the same batch, `plus` and `minus`, each counted from this one.
-   */
-  steer?: { layer: number; alpha: number } & ({ direction: Float32Array } | { plus: number; minus: number });
+  /** Adds α·direction to the last row after block `layer`. */
+  steer?: { layer: number; alpha: number; direction: Float32Array };
   /** Promises that, until it is steered, this row and its history equal those of the span before. */
   twin?: boolean;
+}
+
+/** The blocks that a decode computes: all, unless it says otherwise. The cache is written only for those. */
+export interface Blocks {
+  after?: number;
+  /** Disregarded if a row has logits. */
+  through?: number;
+}
+
+/** Bytes that llama.cpp takes in one place: a device, by its name, or some kind of the system's memory. */
+export interface Allocation {
+  place: string;
+  weights: number;
+  /** The cache, recurrent states and compute buffers. */
+  working: number;
 }
 
 /** Row after row. */
@@ -115,9 +129,10 @@ export interface Addon extends ChatAddon {
     control: Int32Array,
   ): Promise<void>;
 
+  /** A `dry` model and its contexts allocate nothing, and serve only for `allocations`. */
   loadModel(
     path: string,
-    options: { repack: boolean; devices: readonly string[]; gpuLayers: number },
+    options: { repack: boolean; devices: readonly string[]; gpuLayers: number; dry?: boolean },
     control: Int32Array,
   ): Promise<NativeModel>;
   /** `raw` text gets the model's BOS, and its control tokens count. */
@@ -126,14 +141,15 @@ export interface Addon extends ChatAddon {
 
   createContext(
     model: Handle<'model'>,
-    options: { cells: number; batchRows: number; sequences: number; threads: number },
+    options: { cells: number; batchRows: number; outputRows: number; sequences: number; threads: number },
   ): Promise<Handle<'context'>>;
   resize(context: Handle<'context'>, cells: number): Promise<void>;
+  allocations(context: Handle<'context'>): Allocation[];
   /**
-   * Decodes all spans at once, up to `lastLayer` unless that is −1. Returns the log-sum-exp of each span with
-   * `probabilities`, or null, having changed nothing, if the cache is full.
+   * Decodes all spans at once. Returns null, having changed nothing, if the cache is full. Otherwise gives a number for
+   * each output: NaN if its logits are unusable, their log-sum-exp if it has `probabilities`, and else 0.
    */
-  decode(context: Handle<'context'>, spans: readonly Span[], lastLayer: number): Promise<number[] | null>;
+  decode(context: Handle<'context'>, spans: readonly Span[], blocks: Blocks): Promise<number[] | null>;
   /** Fails the decode in flight, and every later one. */
   interrupt(context: Handle<'context'>): void;
   trimSequence(context: Handle<'context'>, sequence: number, length: number): boolean;
