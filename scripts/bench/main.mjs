@@ -1,40 +1,32 @@
-// npm run bench: races the default gate on two real models against unpatched llama.cpp, and prints Markdown.
-//   --all          races the other gates and the kernels in its place, on random models too, and adds the costs
-//   --only TEXT    of those, only the models whose name holds this
+// npm run bench: races molace-cpp against unpatched llama.cpp, and prints Markdown.
+//   --only TEXT    only the models whose name holds this, such as 3B or random
+//   --skip PARTS   leaves out some of: replies, first, long, interfaces
 //   --avx2         builds and runs both sides for AVX2, on a CPU that has more
 //   --repack       has ggml repack our weights too, as it does by default on ARM; --no-repack has it not
-//   --plot FILE    with --all, writes an SVG
-import { cpSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { cpSync, mkdtempSync, rmSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { compile } from '../native.mjs';
 import { root } from '../shell.mjs';
-import { realCosts } from './costs.mjs';
-import { defaultGate } from './default-gate.mjs';
-import { CONTEXT, Race } from './race.mjs';
-import { costTable, plot, ratioTable } from './report.mjs';
+import { firstTokens } from './first-tokens.mjs';
+import { interfaces } from './interfaces.mjs';
+import { documentOf } from './prompts.mjs';
+import { CONTEXT, LONG, Race, SHORT } from './race.mjs';
+import { longReplies, randomWeights, shortReplies } from './replies.mjs';
+import { table } from './report.mjs';
 import { growth, refusals } from './scale.mjs';
-import { SHAPES, writeShape } from './shapes.mjs';
+import { QUANTS, SHAPES, writeShape } from './shapes.mjs';
 import { buildStock } from './stock.mjs';
-import { longReplies, throughput } from './throughput.mjs';
 
-const REAL = { '1.7B': 'hf:HuggingFaceTB/SmolLM2-1.7B-Instruct', '3B': 'hf:HuggingFaceTB/SmolLM3-3B' };
-const MODELS = [
-  '1.7B Q4_K_M',
-  '1.7B Q8_0',
-  '1B Q4_K_M',
-  '1B Q8_0',
-  '8B Q4_K_M',
-  '8B Q8_0',
-  'MoE Q4_K_M',
-  '1B Q3_K',
-  'small Q8_0',
-];
+const REAL = {
+  '1.7B': { source: 'hf:HuggingFaceTB/SmolLM2-1.7B-Instruct:Q4_K_M', allSevenTarget: 0.95 },
+  '3B': { source: 'hf:HuggingFaceTB/SmolLM3-3B:Q4_K_M', allSevenTarget: 0.85 },
+};
 
 const [flag, string] = [{ type: 'boolean' }, { type: 'string' }];
 const { values: args } = parseArgs({
-  options: { all: flag, only: string, avx2: flag, repack: flag, 'no-repack': flag, plot: string },
+  options: { only: string, skip: string, avx2: flag, repack: flag, 'no-repack': flag },
 });
 
 /** A copy of the package whose only CPU module is for AVX2. */
@@ -56,64 +48,69 @@ const { loadModel, Vector } = library('index.js');
 const program = buildStock(args);
 const scratch = mkdtempSync(join(root, '.build/bench-'));
 
-async function load(shape, quant) {
-  const options = {
-    backend: 'cpu',
-    contextSize: SHAPES[shape]?.context ?? CONTEXT,
-    repack: args['no-repack'] ? false : args.repack,
+const settings = { backend: 'cpu', contextSize: CONTEXT, repack: args['no-repack'] ? false : args.repack };
+const wanted = (part) => !args.skip?.includes(part);
+
+async function loadRandom(shape, quant, steering) {
+  const { layers, width, context = CONTEXT } = SHAPES[shape];
+  const direction = Float32Array.from({ length: width }, (_, i) => Math.sin(i * i));
+  // Nothing is read here, as the reference is given.
+  const network = library('stance/network.js').networkOf(width, (_, length) => new Float32Array(length));
+  const calibration = {
+    layer: layers - 1,
+    ownDirection: true,
+    spacing: 1,
+    reader: { layer: 1, network },
+    plainDistance: 1,
+    steeredDistance: 0,
   };
-  if (!SHAPES[shape])
-    return loadModel(`${REAL[shape]}:${quant}`, {
-      ...options,
-      steering: quant === 'Q4_K_M' ? {} : { gate: 'cosine' },
-    });
-  const { layers, width } = SHAPES[shape];
-  const vector = new Vector(
-    new Map([[0.75 * layers - 1, Float32Array.from({ length: width }, (_, i) => Math.sin(i * i))]]),
-  );
-  return loadModel(await writeShape(join(scratch, 'model.gguf'), shape, quant), {
-    ...options,
-    cacheDir: scratch,
-    vector,
-    steering: { gate: 'cosine' },
-  });
+  const vector = new Vector(new Map([[0.75 * layers - 1, direction]]), {}, calibration);
+  const path = await writeShape(join(scratch, 'model.gguf'), shape, quant);
+  return loadModel(path, { ...settings, contextSize: context, cacheDir: scratch, vector, steering });
 }
 
-const [results, costs] = [{}, []];
+async function raceReal(race, targets) {
+  const document = await documentOf(race.model, 2000);
+  const long = wanted('long') && `I'm sure these notes are full of mistakes.\n\n${document}Are they correct?`;
+  await race.tune(long ? [SHORT, LONG] : [SHORT]);
+  return [
+    ...(wanted('first') ? await firstTokens(race, long) : []),
+    ...(long ? await longReplies(race, long) : []),
+    ...(wanted('replies') ? await shortReplies(race, targets) : []),
+    ...(wanted('interfaces') ? await interfaces(race, join(dist, 'cli/main.js')) : []),
+  ];
+}
+
+async function largeInput({ model }) {
+  const file = join(scratch, 'table');
+  return [...(await growth(model, library, file)), ...(await refusals(model, library, file))];
+}
+
+/** Each table's columns: a name, how to load the model, and what to measure on it. */
+const TABLES = [
+  Object.entries(REAL).map(([name, real]) => [
+    name,
+    () => loadModel(real.source, settings),
+    (race) => raceReal(race, real),
+  ]),
+  QUANTS.map((quant) => [`random ${quant}`, () => loadRandom('1.7B', quant, {}), randomWeights]),
+  [['small', () => loadRandom('small', 'Q8_0', { gate: 'cosine' }), largeInput]],
+];
+
+const { devices } = library('native/load.js').addon().machine();
+const cpu = devices.find(({ backend }) => backend === 'CPU');
+console.log(`${cpu.description.trim()}: ${cpu.features.join(' ')}\n`);
 try {
-  const offered = args.all ? MODELS : Object.keys(REAL).map((shape) => `${shape} Q4_K_M`);
-  for (const name of offered.filter((each) => each.includes(args.only ?? ''))) {
-    console.error(`Racing ${name}.`);
-    const [shape, quant] = name.split(' ');
-    const model = await load(shape, quant);
-    const race = new Race(model, { library, program });
-    if (!args.all) {
-      results[name] = await defaultGate(race);
-      costs.push(...results[name].waits.map(([what, ...rest]) => [`${what}, ${shape}`, ...rest]));
-    } else if (shape === 'small') {
-      for (const measure of [growth, refusals])
-        costs.push(...(await measure(model, library, join(scratch, 'table'))));
-    } else {
-      results[name] = await throughput(race, {
-        real: name === MODELS[0],
-        brief: shape === 'MoE' || quant === 'Q3_K',
-      });
+  for (const columns of TABLES) {
+    const results = {};
+    for (const [name, load, measure] of columns.filter(([each]) => each.includes(args.only ?? ''))) {
+      console.error(`Racing ${name}.`);
+      const model = await load();
+      results[name] = await measure(new Race(model, { library, program }));
+      await model.dispose();
     }
-    if (name === MODELS[0] && args.all) costs.push(...(await realCosts(race, join(dist, 'cli/main.js'))));
-    if (name === '1B Q4_K_M' && args.all)
-      results[name].ratios.push(...(await longReplies(race, results[name])));
-    await model.dispose();
-    writeFileSync(join(root, '.build/bench.json'), JSON.stringify({ results, costs }, null, 2));
+    if (Object.keys(results).length > 0) console.log(table(results));
   }
 } finally {
   rmSync(scratch, { recursive: true });
 }
-
-const [cpu] = library('native/load.js')
-  .addon()
-  .machine()
-  .devices.filter(({ backend }) => backend === 'CPU');
-console.log(
-  `${cpu.description.trim()}: ${cpu.features.join(' ')}\n\n${ratioTable(results)}\n${costTable(costs)}`,
-);
-if (args.plot && args.all) writeFileSync(args.plot, plot(results));

@@ -29,13 +29,14 @@ export async function timed(work) {
   return performance.now() - began;
 }
 
-const stepSpeed = async (stock, steps, rows) => (1000 * steps) / (await stock.time(`steps ${steps} ${rows}`));
+export const stepSpeed = async (stock, steps, rows) =>
+  (1000 * steps) / (await stock.time(`steps ${steps} ${rows}`));
 const promptSpeed = async (stock, tokens) => (1000 * tokens) / (await stock.time(`prompt ${tokens}`));
 
 let texts = 0;
 
 /** Raw text of about this many tokens, that shares no prefix with an earlier one. */
-export async function textOf(model, tokens) {
+async function textOf(model, tokens) {
   const perWord = (await model.countTokens(' the'.repeat(64), { raw: true })) / 64;
   return `${String.fromCodePoint(0x21 + (texts++ % 90))}${texts}${' the'.repeat(tokens / perWord)}`;
 }
@@ -68,21 +69,12 @@ export class Race {
       for (const depth of depths) {
         if (depth > SHORT) await stock.time(`fill ${depth}`);
         offer(`plain ${depth}`, await stepSpeed(stock, 6, 1), settings);
+        if (depth > SHORT) continue;
+        offer(`four ${depth}`, await stepSpeed(stock, 2, 4), settings);
         offer(`batch ${depth}`, await stepSpeed(stock, 1, 7), settings);
       }
       await stock.stop();
     }
-  }
-
-  /** As stock's `fill`: a step's time doesn't depend on what the cells hold, so only the first layer is decoded. */
-  async fill(depth) {
-    const { model } = this;
-    const text = await textOf(model, depth);
-    const tokens = await model.tokenize(text, { raw: true });
-    if (depth === SHORT) return text;
-    await this.library('engine/activations.js').lastActivations(model.engine, tokens, [0]);
-    model.engine.sequences.remembered.at(-1).depth = Infinity;
-    return text;
   }
 
   /** `contenders` gets a function that times our reply at this depth, with the options that it is given. */
@@ -93,7 +85,7 @@ export class Race {
     ];
     for (const stock of [plain, batch]) await stock.time(`fill ${depth}`).then(() => stock.time('steps 1 1'));
     const steps = Math.max(4, Math.min(32, Math.round(this.best[`plain ${depth}`].speed)));
-    const text = await this.fill(depth);
+    const text = await textOf(this.model, depth);
     const ours = async (options) =>
       (await this.model.generate(text, { raw: true, maxTokens: steps, ignoreEos: true, seed: 1, ...options }))
         .timings.tokensPerSecond;
@@ -104,26 +96,6 @@ export class Race {
       ...contenders(ours),
     });
     await Promise.all([plain.stop(), batch.stop()]);
-    return speeds;
-  }
-
-  async prompts() {
-    const stock = this.start(this.best.prompt, 1);
-    await stock.time('prompt 2');
-    const tokens = Math.max(SHORT, Math.min(512, 64 * Math.round(this.best.prompt.speed / 20)));
-    // Stock gets exactly as many, since ggml pays a whole tile for one token more.
-    let decoded;
-    const ours = async () => {
-      const { usage, timings } = await this.model.generate(await textOf(this.model, tokens), {
-        raw: true,
-        maxTokens: 1,
-        steering: false,
-      });
-      decoded = usage.promptTokens - usage.cachedTokens - 1;
-      return (1000 * decoded) / timings.promptMs;
-    };
-    const speeds = await inTurns({ ours, stock: () => promptSpeed(stock, decoded) });
-    await stock.stop();
     return speeds;
   }
 }

@@ -1,4 +1,4 @@
-// What large input costs. Each row is a name, a value and its limit.
+// What large input costs. Each row is a name, a value and the most that it should be.
 import assert from 'node:assert/strict';
 import { writeFileSync } from 'node:fs';
 import { inTurns, timed } from './race.mjs';
@@ -50,13 +50,13 @@ export async function growth(model, library, scratch) {
   });
   return [
     // Peaks, since the collector makes memory rise and fall.
-    [
-      'Peak memory in the last 2,000 of 10,000 tokens ÷ the first',
-      Math.max(...memory.slice(-40)) / Math.max(...memory.slice(0, 40)),
-      1.05,
-    ],
-    ['Time for 1,000 pairs ÷ 100', times.manyPairs / times.fewPairs, 10],
-    ['Time for 240 items ÷ 24', times.manyItems / times.fewItems, 10],
+    {
+      name: 'Peak memory in the last 2,000 of 10,000 tokens, against the first',
+      value: Math.max(...memory.slice(-40)) / Math.max(...memory.slice(0, 40)),
+      most: 1.05,
+    },
+    { name: 'Time for 1,000 pairs, against 100', value: times.manyPairs / times.fewPairs, most: 10 },
+    { name: 'Time for 240 items, against 24', value: times.manyItems / times.fewItems, most: 10 },
   ];
 }
 
@@ -86,5 +86,5 @@ export async function refusals(model, library, scratch) {
     const attempt = prepare();
     times.push(await timed(() => assert.rejects(attempt, { name: 'InputError' })));
   }
-  return [['Slowest refusal of input past a limit, ms', Math.max(...times), 1000]];
+  return [{ name: 'Slowest refusal of input past a limit, in ms', value: Math.max(...times), most: 1000 }];
 }
