@@ -4,7 +4,7 @@ const { readHeader } = require('../dist/source/header.js');
 const { planMemory } = require('../dist/model/memory.js');
 const { writeGguf } = require('../dist/native/gguf.js');
 const { addon } = require('../dist/native/load.js');
-const { cpuQuota } = require('../dist/native/resources.js');
+const { cpuQuota } = require('../dist/native/threads.js');
 const {
   EXACT,
   expectSameReply,

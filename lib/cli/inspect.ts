@@ -7,7 +7,8 @@ type Facts = Record<string, string | number | boolean | (string | number)[] | un
 
 async function machineFacts(cacheDir: string | undefined): Promise<Facts> {
   const { addon, binaryPath } = await import('../native/load.js');
-  const { defaultThreads, freeMemory } = await import('../native/resources.js');
+  const { freeMemory } = await import('../native/resources.js');
+  const { defaultThreads } = await import('../native/threads.js');
   const { defaultCacheDir } = await import('../source/store.js');
   const { offloadDevices } = await import('../native/backends.js');
   const chosen = offloadDevices('auto', say);

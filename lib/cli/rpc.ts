@@ -51,7 +51,7 @@ export const workerCommand: CommandModule<object, InferredOptionTypes<typeof opt
     const { loadSchema } = await import('../model/options.js');
     const { offloadDevices } = await import('../native/backends.js');
     const { addon } = await import('../native/load.js');
-    const { defaultThreads } = await import('../native/resources.js');
+    const { defaultThreads } = await import('../native/threads.js');
     const { isLoopback } = await import('../server/guard.js');
     check(loadSchema.extend({ port: z.int().min(1).max(65535) }), { threads, port }, 'options');
 

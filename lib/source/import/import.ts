@@ -6,7 +6,7 @@ import { makeWhole } from '../../io/whole-file.js';
 import { writeGguf } from '../../native/gguf.js';
 import { addon } from '../../native/load.js';
 import { watched } from '../../native/watched.js';
-import { defaultThreads } from '../../native/resources.js';
+import { defaultThreads } from '../../native/threads.js';
 import { llamaMetadata, llamaTensors, readConfig } from './llama.js';
 import { listTensors } from './safetensors.js';
 import { tokenizerMetadata } from './tokenizer.js';
