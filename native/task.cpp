@@ -1,6 +1,6 @@
 #include "task.h"
 
-#include <mutex>
+#include <utility>
 
 #include "llama-log.h"
 #include "values.h"
@@ -8,13 +8,10 @@
 namespace molace {
 namespace {
 
-class Task : public Napi::AsyncWorker {
+class Task : public Napi::AsyncWorker, Holder {
  public:
   Task(const Napi::CallbackInfo& call, std::function<Result()> work)
-      : AsyncWorker(call.Env(), "molace"),
-        deferred(call.Env()),
-        work_(std::move(work)),
-        lifetime_(lifetimeOf(call.Env())) {
+      : AsyncWorker(call.Env(), "molace"), Holder(call.Env()), deferred(call.Env()), work_(std::move(work)) {
     auto arguments = Napi::Array::New(call.Env());
     for (uint32_t i = 0; i < call.Length(); i++) arguments.Set(i, call[i]);
     arguments_ = Napi::Persistent(arguments);
@@ -25,27 +22,28 @@ class Task : public Napi::AsyncWorker {
  private:
   void Execute() override {
     const std::shared_lock running(lifetime_->running);
-    if (lifetime_->ending) return SetError("The process is ending");
+    if (lifetime_->ending) return;
     takeLoggedError();
-    const auto work = std::move(work_);  // what it holds is freed on this thread too
+    // What it holds is freed on this thread too. A mere move would leave a copy behind in libc++.
+    const auto work = std::exchange(work_, nullptr);
     result_ = work();
   }
 
-  void OnOK() override { deferred.Resolve(result_(Env())); }
+  void letGo() override {
+    work_ = nullptr;
+    result_ = nullptr;
+  }
+
+  void OnOK() override {
+    if (result_) deferred.Resolve(result_(Env()));
+  }
+
   void OnError(const Napi::Error& error) override { deferred.Reject(error.Value()); }
 
   std::function<Result()> work_;
-  std::shared_ptr<Lifetime> lifetime_;
   Napi::Reference<Napi::Array> arguments_;
   Result result_;
 };
-
-// Static destructors must not run under a decode, so the 'exit' event cancels all work and waits for it.
-void halt(const Napi::CallbackInfo& call) {
-  const auto lifetime = lifetimeOf(call.Env());
-  lifetime->ending = true;
-  const std::unique_lock stopped(lifetime->running);
-}
 
 Napi::Value release(const Napi::CallbackInfo& call) {
   auto target = std::move(call[0].As<Napi::External<Handle>>().Data()->target);
@@ -56,10 +54,6 @@ Napi::Value release(const Napi::CallbackInfo& call) {
 }
 
 }  // namespace
-
-std::shared_ptr<Lifetime> lifetimeOf(Napi::Env env) {
-  return *env.GetInstanceData<std::shared_ptr<Lifetime>>();
-}
 
 Control::Control(Napi::Value cells) : lifetime_(lifetimeOf(cells.Env())) {
   auto array = cells.As<Napi::Int32Array>();
@@ -80,8 +74,7 @@ Napi::Promise runTask(const Napi::CallbackInfo& call, std::function<Result()> wo
 }
 
 void exportTasks(Napi::Env env, Napi::Object exports) {
-  env.SetInstanceData(new std::shared_ptr<Lifetime>(std::make_shared<Lifetime>()));
-  exports["halt"] = Napi::Function::New(env, halt);
+  exportLifetime(env, exports);
   exports["release"] = Napi::Function::New(env, release);
 }
 

@@ -1,4 +1,4 @@
-// Runs native work off the event loop, and lets the process or a worker end while it runs.
+// Runs native work off the event loop.
 #pragma once
 
 #include <napi.h>
@@ -6,17 +6,10 @@
 #include <atomic>
 #include <functional>
 #include <memory>
-#include <shared_mutex>
+
+#include "lifetime.h"
 
 namespace molace {
-
-// One for each JavaScript environment.
-struct Lifetime {
-  std::atomic<bool> ending{false};
-  std::shared_mutex running;
-};
-
-std::shared_ptr<Lifetime> lifetimeOf(Napi::Env env);
 
 // Lets JavaScript follow and cancel a long task, through an Int32Array of [cancelled, thousandths done].
 class Control {

@@ -10,6 +10,8 @@
 #include <typeindex>
 #include <vector>
 
+#include "lifetime.h"
+
 namespace molace {
 
 inline int32_t integer(Napi::Value value) { return value.As<Napi::Number>().Int32Value(); }
@@ -65,14 +67,18 @@ Napi::Array arrayOf(Napi::Env env, const Items& source) {
 }
 
 // JavaScript's share in a native object. A call in flight holds its own, so releasing is always safe.
-struct Handle {
+struct Handle : Holder {
+  Handle(Napi::Env env, std::shared_ptr<void> target, std::type_index type)
+      : Holder(env), target(std::move(target)), type(type) {}
+  void letGo() override { target.reset(); }
+
   std::shared_ptr<void> target;
   std::type_index type;
 };
 
 template <class T>
 Napi::Value wrap(Napi::Env env, std::shared_ptr<T> target) {
-  return Napi::External<Handle>::New(env, new Handle{std::move(target), typeid(T)},
+  return Napi::External<Handle>::New(env, new Handle(env, std::move(target), typeid(T)),
                                      [](Napi::Env, Handle* handle) { delete handle; });
 }
 

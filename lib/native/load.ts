@@ -35,6 +35,12 @@ function remedy(): string {
   return `${install} "npx molace-cpp build" compiles one, given git, CMake and a C++ compiler.`;
 }
 
+/** Stops all native work and frees every model. A later exit listener may still call `dispose`. */
+function halt(binary: Addon): void {
+  binary.halt();
+  binary.interrupt = () => undefined;
+}
+
 function open(): { addon: Addon; path: string } {
   const failures: string[] = [];
   const own = unpacked(join(__dirname, '../..'));
@@ -46,7 +52,8 @@ function open(): { addon: Addon; path: string } {
     try {
       const opened = { addon: gypBuild(folder) as Addon, path: gypBuild.path(folder) };
       opened.addon.loadBackends(dirname(opened.path));
-      process.once('exit', () => opened.addon.halt());
+      // It goes first, since a listener that throws or calls process.exit keeps the later ones from running.
+      process.prependOnceListener('exit', () => halt(opened.addon));
       return opened;
     } catch (error) {
       failures.push(messageOf(error).split('\n')[0]);
