@@ -6,6 +6,7 @@
 #include "ggml-rpc.h"
 #include "huge-pages.h"
 #include "llama-log.h"
+#include "module-file.h"
 #include "task.h"
 #include "values.h"
 
@@ -31,7 +32,7 @@ void loadBackends(const Napi::CallbackInfo& call) {
 void loadModule(const Napi::CallbackInfo& call) {
   const std::lock_guard lock(registry);
   takeLoggedError();
-  const auto backend = ggml_backend_load(text(call[0]).c_str());
+  const auto backend = loadModuleFile(text(call[0]));
   if (!backend) throw failure("its module did not load");
   if (ggml_backend_reg_dev_count(backend) == 0) throw failure("it found no device");
 }
@@ -42,14 +43,21 @@ Napi::Value describe(Napi::Env env, ggml_backend_dev_t device) {
       ggml_backend_reg_get_proc_address(backend, "ggml_backend_get_features"));
   std::vector<std::string> features;
   for (auto* f = getFeatures ? getFeatures(backend) : nullptr; f && f->name; f++) features.push_back(f->name);
-  size_t free, total;
-  ggml_backend_dev_memory(device, &free, &total);
-  return record(env, {{"name", ggml_backend_dev_name(device)},
-                      {"backend", ggml_backend_reg_name(backend)},
-                      {"description", ggml_backend_dev_description(device)},
-                      {"integrated", ggml_backend_dev_type(device) != GGML_BACKEND_DEVICE_TYPE_GPU},
-                      {"freeBytes", static_cast<double>(free)},
-                      {"features", arrayOf(env, features)}});
+  auto description =
+      record(env, {{"name", ggml_backend_dev_name(device)},
+                   {"backend", ggml_backend_reg_name(backend)},
+                   {"description", ggml_backend_dev_description(device)},
+                   {"integrated", ggml_backend_dev_type(device) != GGML_BACKEND_DEVICE_TYPE_GPU},
+                   {"features", arrayOf(env, features)}});
+  // Asked only when it is read. The question takes memory on a CUDA device, and a round trip to a worker.
+  const auto freeBytes = [device](const Napi::CallbackInfo& call) -> Napi::Value {
+    size_t free, total;
+    ggml_backend_dev_memory(device, &free, &total);
+    return Napi::Number::New(call.Env(), static_cast<double>(free));
+  };
+  description.DefineProperty(
+      Napi::PropertyDescriptor::Accessor(env, description, "freeBytes", freeBytes, napi_enumerable));
+  return description;
 }
 
 Napi::Value machine(const Napi::CallbackInfo& call) {
@@ -59,7 +67,7 @@ Napi::Value machine(const Napi::CallbackInfo& call) {
   for (size_t i = 0; i < ggml_backend_dev_count(); i++) devices.push_back(ggml_backend_dev_get(i));
   return record(env,
                 {{"llamaVersion", llama_version()},
-                 {"cores", common_cpu_get_num_math()},
+                 {"cores", common_cpu_get_num_physical_cores()},
                  {"devices", arrayOf(env, devices, [env](auto device) { return describe(env, device); })}});
 }
 

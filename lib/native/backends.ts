@@ -11,6 +11,11 @@ const GPU_BACKENDS = { cuda: 'CUDA', metal: 'MTL', vulkan: 'Vulkan' };
 type GpuBackend = keyof typeof GPU_BACKENDS;
 export type Backend = 'auto' | 'cpu' | GpuBackend;
 
+/** What a module needs that no driver brings. */
+const RUNTIMES: Partial<Record<GpuBackend, string>> = {
+  cuda: ' and that the CUDA runtime and cuBLAS are installed',
+};
+
 const devicesOf = (name: string) =>
   addon()
     .machine()
@@ -39,7 +44,8 @@ function localDevices(backend: Backend, notify: (notice: string) => void): Devic
       if (devices.length > 0) return devices;
     } catch (error) {
       const reason = `The ${each} back end can't be used: ${messageOf(error)}.`;
-      if (backend !== 'auto') throw new InputError(`${reason} Check its driver, or use the cpu back end.`);
+      if (backend !== 'auto')
+        throw new InputError(`${reason} Check its driver${RUNTIMES[each] ?? ''}, or use the cpu back end.`);
       notify(`${reason} Going on without it.`);
     }
   }
@@ -50,7 +56,6 @@ function localDevices(backend: Backend, notify: (notice: string) => void): Devic
 }
 
 /** The RPC workers that this process has connected to, and the GPUs of `backend`. None means the CPU alone. */
-export const offloadDevices = (backend: Backend, notify: (notice: string) => void): Device[] => [
-  ...devicesOf('RPC'),
-  ...localDevices(backend, notify),
-];
+export const offloadDevices = (backend: Backend, notify: (notice: string) => void): Device[] =>
+  // A copy holds the free memory as it is now, where the addon's object asks the device each time.
+  [...devicesOf('RPC'), ...localDevices(backend, notify)].map((device) => ({ ...device }));
