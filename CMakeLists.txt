@@ -12,6 +12,12 @@ set_property(GLOBAL PROPERTY TARGET_MESSAGES OFF)
 
 # cmake-js asks for a static C runtime, but llama.cpp's libraries hand each other open files.
 set(CMAKE_MSVC_RUNTIME_LIBRARY MultiThreadedDLL)
+if(MSVC)
+  # Without this, the first lock crashes where the Visual C++ Redistributable is older than the compiler.
+  add_compile_definitions(_DISABLE_CONSTEXPR_MUTEX_CONSTRUCTOR)
+  # MSBuild would compile each target's files one after another.
+  list(APPEND CMAKE_VS_GLOBALS UseMultiToolTask=true EnforceProcessCountAcrossBuilds=true)
+endif()
 
 # The addon, llama.cpp's libraries and its back ends lie side by side.
 set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
@@ -21,6 +27,7 @@ set(CMAKE_PLATFORM_NO_VERSIONED_SONAME ON)
 set(BUILD_SHARED_LIBS ON CACHE BOOL "")
 set(GGML_BACKEND_DL ON CACHE BOOL "")
 set(GGML_BLAS OFF CACHE BOOL "")
+set(GGML_CUDA_NCCL OFF CACHE BOOL "") # users lack it, and a split by layers never calls it
 set(GGML_OPENMP OFF CACHE BOOL "")
 set(GGML_RPC ON CACHE BOOL "")
 set(GGML_RPC_RDMA OFF CACHE BOOL "")
@@ -28,6 +35,9 @@ set(LLAMA_BUILD_COMMON ON CACHE BOOL "")
 set(LLAMA_OPENSSL OFF CACHE BOOL "")
 set(LLAMA_SUBPROCESS OFF CACHE BOOL "")
 set(LLAMA_ALL_WARNINGS OFF CACHE BOOL "")
+if(NODE_ARCH STREQUAL x64)
+  set(GGML_METAL OFF CACHE BOOL "") # an Intel Mac gets it only by asking
+endif()
 
 string(REGEX MATCH "x86_64|AMD64|amd64" X86 ${CMAKE_SYSTEM_PROCESSOR})
 if(MOLACE_CPU_VARIANTS)
@@ -69,11 +79,20 @@ foreach(module ${GGML_AVAILABLE_BACKENDS})
   endif()
 endforeach()
 
+# The addon uses half of llama.cpp's common library. Linked from an archive, the other half is left out.
+find_package(Threads REQUIRED)
+add_library(common-archive STATIC $<TARGET_OBJECTS:llama-common>)
+set_target_properties(common-archive PROPERTIES LINKER_LANGUAGE CXX)
+target_link_libraries(common-archive PUBLIC $<TARGET_PROPERTY:llama-common,LINK_LIBRARIES>)
+if(NOT MSVC)
+  target_compile_options(llama-common PRIVATE -O2 -ffunction-sections -fdata-sections)
+endif()
+
 file(GLOB ADDON_SOURCES CONFIGURE_DEPENDS native/*.cpp)
 add_library(molace MODULE ${ADDON_SOURCES} ${CMAKE_JS_SRC})
 set_target_properties(molace PROPERTIES PREFIX "" SUFFIX ".node" CXX_VISIBILITY_PRESET hidden)
 target_include_directories(molace SYSTEM PRIVATE ${CMAKE_JS_INC} ${LLAMA_DIR}/ggml/src)
-target_link_libraries(molace PRIVATE llama-common ${CMAKE_JS_LIB})
+target_link_libraries(molace PRIVATE common-archive ${CMAKE_JS_LIB})
 target_compile_options(molace PRIVATE "$<IF:$<CXX_COMPILER_ID:MSVC>,/utf-8,-Wall;-Wextra;-Wno-unused-function>")
 target_compile_definitions(molace PRIVATE
   NAPI_VERSION=8
@@ -87,7 +106,13 @@ if(MOLACE_SANITIZERS)
   target_link_options(ggml-cpu PRIVATE ${flags})
 endif()
 if(APPLE)
-  target_link_options(molace PRIVATE -undefined dynamic_lookup)
+  target_link_options(molace PRIVATE -undefined dynamic_lookup LINKER:-dead_strip)
+elseif(UNIX)
+  # Node unloads a worker's addons when it ends, but ggml keeps pointers into ours.
+  target_link_options(molace PRIVATE LINKER:--gc-sections,--exclude-libs,ALL,-z,nodelete)
+  # As on Windows, llama exports only its functions. The names of its classes would take 0.6 MB.
+  file(CONFIGURE OUTPUT llama.map CONTENT "{ global: llama_*; _Z[0-9]*llama_*; local: *; };")
+  target_link_options(llama PRIVATE LINKER:--gc-sections,--version-script=${CMAKE_BINARY_DIR}/llama.map)
 endif()
 if(MSVC)
   # Electron's program has another name. cmake-js sets this flag for shared libraries, but not for modules.
@@ -98,11 +123,17 @@ if(MSVC AND CMAKE_JS_NODELIB_DEF)
   execute_process(COMMAND ${CMAKE_AR} /def:${CMAKE_JS_NODELIB_DEF} /out:${CMAKE_JS_NODELIB_TARGET} ${CMAKE_STATIC_LINKER_FLAGS})
 endif()
 
+set(BINARIES molace llama ggml ggml-base ${MODULES})
 # The generator expression keeps multi-configuration generators from adding a folder.
-set_target_properties(molace llama-common llama ggml ggml-base ${MODULES} PROPERTIES
+set_target_properties(${BINARIES} PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY $<1:${MOLACE_OUTPUT}>
   RUNTIME_OUTPUT_DIRECTORY $<1:${MOLACE_OUTPUT}>)
 
+# scripts/native.mjs removes every other binary from that folder.
+list(TRANSFORM BINARIES REPLACE "(.+)" "$<TARGET_FILE:\\1>")
+file(GENERATE OUTPUT molace-binaries CONTENT "${BINARIES}")
+
 if(EXISTS ${PROJECT_SOURCE_DIR}/test/native)
   add_subdirectory(test/native EXCLUDE_FROM_ALL)
+  set_target_properties(oracle PROPERTIES LINK_LIBRARIES common-archive)
 endif()

@@ -1,18 +1,18 @@
 // Brings a checkout up to date: packages, llama.cpp, the addon and dist/. Only dist/ is made anew each time.
 //   --tests          also builds the programs in test/native
 //   --native         builds the addon alone, as an installed package does
-//   --backend NAME   adds cuda, metal or vulkan
+//   --backend NAME   adds cuda, metal or vulkan, and later builds keep it; cpu removes them all
 import { statSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { buildDist } from './dist.mjs';
-import { backendDefinition, compile, OWN_TREE } from './native.mjs';
+import { backendDefinitions, compile, OWN_TREE } from './native.mjs';
 import { npm, root } from './shell.mjs';
 
 const options = {
   tests: { type: 'boolean' },
   native: { type: 'boolean' },
-  backend: { type: 'string', default: 'cpu' },
+  backend: { type: 'string' },
 };
 const modified = (file) => statSync(join(root, file), { throwIfNoEntry: false })?.mtimeMs ?? 0;
 
@@ -28,7 +28,7 @@ try {
   compile({
     tree: OWN_TREE,
     targets: tests ? ['molace', 'test-programs'] : ['molace'],
-    definitions: backendDefinition(backend),
+    definitions: backendDefinitions(backend),
   });
   if (!native) buildDist();
 } catch (error) {

@@ -23,7 +23,7 @@ import { delimiter, dirname, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { parseArgs } from 'node:util';
 import asar from '@electron/asar';
-import { compile } from './native.mjs';
+import { compile, treeIn } from './native.mjs';
 import { tarballs } from './packages.mjs';
 import { manifest, npm, root } from './shell.mjs';
 
@@ -180,7 +180,7 @@ const onArm = (cpu) => ['qemu-aarch64', '-L', '/usr/aarch64-linux-gnu', '-cpu', 
 /** The suite's check of each product against ggml's reference, in the tree that made the arm64 package. */
 function checkNeon() {
   const work = join(root, '.build/prebuild/molace-cpp-linux-arm64');
-  compile({ tree: join(work, 'tree'), targets: ['check-graphs'] });
+  compile({ tree: treeIn(work), targets: ['check-graphs'] });
   const lines = output([...onArm('neoverse-n1'), join(work, '.build/test/check-graphs')])
     .trim()
     .split('\n');
@@ -209,7 +209,10 @@ function checkEmulated(app) {
 }
 
 function checkFromSource() {
-  expectAnswer([process.execPath, CLI, ...RUN], install('git', [`git+${pathToFileURL(root)}`]));
+  expectAnswer(
+    [process.execPath, CLI, ...RUN],
+    install('git', [`git+${pathToFileURL(root)}`], ['--allow-git=root']),
+  );
   passed('installs from a git URL');
   const app = install('source', [tarball()], ['--omit=optional']);
   assert.match(

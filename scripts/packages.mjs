@@ -1,5 +1,5 @@
 // What is published: the main package, and one of binaries for each target.
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { npm, root } from './shell.mjs';
 
@@ -15,12 +15,22 @@ export const TARGETS = {
   'win32-x64': X86_LEVELS,
 };
 
-export const GPU_TARGETS = ['linux-x64-cuda', 'linux-x64-vulkan'];
+export const GPU_TARGETS = ['linux-x64-cuda', 'linux-x64-vulkan', 'win32-x64-cuda'];
 
 export const tarballs = join(root, '.build/tarballs');
 
+/** npm accepts a package from a GitHub workflow only if it names that workflow's repository. */
+function repository() {
+  const { GITHUB_SERVER_URL: server, GITHUB_REPOSITORY: name } = process.env;
+  return name && { type: 'git', url: `git+${server}/${name}.git` };
+}
+
 export function pack(folder, manifest) {
-  writeFileSync(join(folder, 'package.json'), `${JSON.stringify(manifest, null, 2)}\n`);
+  const published = { repository: repository(), ...manifest };
+  writeFileSync(join(folder, 'package.json'), `${JSON.stringify(published, null, 2)}\n`);
   mkdirSync(tarballs, { recursive: true });
+  // They are installed together, as *.tgz, so none of another version may stay.
+  for (const file of readdirSync(tarballs))
+    if (!file.endsWith(`-${manifest.version}.tgz`)) rmSync(join(tarballs, file));
   npm(['pack', '--silent', '--pack-destination', tarballs], { cwd: folder });
 }

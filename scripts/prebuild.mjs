@@ -7,7 +7,7 @@ import { copyFileSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSy
 import { join } from 'node:path';
 import { parseArgs, promisify } from 'node:util';
 import prebuildify from 'prebuildify';
-import { backendDefinition, compile, OWN_TREE } from './native.mjs';
+import { backendDefinitions, compileIn, toolPrefix } from './native.mjs';
 import { checkLinuxBinaries } from './needed-libraries.mjs';
 import { pack, TARGETS } from './packages.mjs';
 import { manifest, root, run } from './shell.mjs';
@@ -26,50 +26,36 @@ if (!TARGETS[target]) throw new Error(`There is no package for ${target}.`);
 const name = [manifest.name, target, backend ?? []].flat().join('-');
 const folder = join(root, '.build/packages', name);
 const work = inPlace ? root : join(root, '.build/prebuild', name);
-const tree = inPlace ? OWN_TREE : join(work, 'tree');
-const output = join(work, 'build/Release');
-const cross = platform === 'linux' && arch !== process.arch ? 'aarch64-linux-gnu-' : '';
+const strip = `${toolPrefix(arch)}strip`;
+const definitions = {
+  MOLACE_CPU_VARIANTS: TARGETS[target].join(';'),
+  ...(platform === 'darwin' && { CMAKE_OSX_DEPLOYMENT_TARGET: '13.3' }),
+  ...backendDefinitions(backend ?? (target === 'darwin-arm64' ? 'metal' : 'cpu')),
+  ...Object.fromEntries(define.map((entry) => entry.split(/=(.*)/s))),
+};
 
-function build() {
-  const system = {
-    linux: cross && {
-      CMAKE_SYSTEM_NAME: 'Linux',
-      CMAKE_SYSTEM_PROCESSOR: 'aarch64',
-      CMAKE_C_COMPILER: `${cross}gcc`,
-      CMAKE_CXX_COMPILER: `${cross}g++`,
-    },
-    darwin: { CMAKE_OSX_DEPLOYMENT_TARGET: '13.3', GGML_METAL: arch === 'arm64' ? 'ON' : 'OFF' },
-  }[platform];
-  const definitions = {
-    MOLACE_OUTPUT: output,
-    MOLACE_CPU_VARIANTS: TARGETS[target].join(';'),
-    ...system,
-    ...backendDefinition(backend ?? 'cpu'),
-    ...Object.fromEntries(define.map((entry) => entry.split(/=(.*)/s))),
-  };
-  // Linking again is quick, and leaves no module of an earlier configuration.
-  rmSync(output, { recursive: true, force: true });
-  compile({ tree, targets: [backend ? `ggml-${backend}` : 'molace'], definitions, arch });
-}
-
-/** These two return the folder of the binaries. */
-function layOutModule() {
+/** These two return the folder of the binaries. prebuildify knows only addons, so a GPU's module goes without it. */
+function buildModule() {
+  compileIn(work, { targets: [`ggml-${backend}`], definitions, arch });
+  const output = join(work, 'build/Release');
   const file = readdirSync(output).find((each) => each.includes(`ggml-${backend}.`));
   copyFileSync(join(output, file), join(folder, file));
-  if (platform === 'linux') run(`${cross}strip`, [join(folder, file)]);
+  if (platform === 'linux') run(strip, [join(folder, file)]);
   return folder;
 }
 
-async function layOutAddon() {
+async function buildAddon() {
+  const rebuild = join(root, 'scripts/rebuild.mjs');
+  process.env.MOLACE_DEFINITIONS = JSON.stringify(definitions);
   await promisify(prebuildify)({
     name: 'molace',
     napi: true,
     arch,
     strip: true,
-    stripBin: `${cross}strip`,
+    stripBin: strip,
     tagLibc: platform === 'linux',
-    // CMake has built the binaries, so prebuildify's own build step is a command that does nothing.
-    nodeGyp: platform === 'win32' ? 'rem' : 'true',
+    // The script that binding.gyp runs. node-gyp itself would add only a need for Python and for Node's headers.
+    nodeGyp: platform === 'win32' ? `"${process.execPath}" "${rebuild}"` : rebuild,
     cwd: work,
     out: folder,
   });
@@ -87,11 +73,13 @@ function licences() {
     .join('\n');
 }
 
-build();
 rmSync(folder, { recursive: true, force: true });
-mkdirSync(folder, { recursive: true });
-const binaries = backend ? layOutModule() : await layOutAddon();
+for (const each of [folder, work]) mkdirSync(each, { recursive: true });
+const binaries = backend ? buildModule() : await buildAddon();
 if (platform === 'linux') checkLinuxBinaries(binaries, backend);
+// Apple silicon kills a process that loads a binary whose signature is older than its stripping.
+if (platform === 'darwin')
+  run('codesign', ['--force', '--sign', '-', ...readdirSync(binaries)], { cwd: binaries });
 writeFileSync(join(folder, 'LICENSE'), licences());
 pack(folder, {
   name,

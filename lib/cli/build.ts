@@ -16,10 +16,9 @@ export const buildCommand: CommandModule<object, InferredOptionTypes<typeof opti
   command: 'build',
   describe: 'Compile the binary for this machine; needs git, CMake and a C++ compiler',
   builder: (yargs) => yargs.options(options),
-  handler({ backend = 'cpu' }) {
+  handler({ backend }) {
     const script = join(__dirname, '../../scripts/build.mjs');
-    process.exitCode =
-      spawnSync(process.execPath, [script, '--native', '--backend', backend], { stdio: 'inherit' }).status ??
-      1;
+    const args = [script, '--native', ...(backend ? ['--backend', backend] : [])];
+    process.exitCode = spawnSync(process.execPath, args, { stdio: 'inherit' }).status ?? 1;
   },
 };
