@@ -1,5 +1,7 @@
 #include "chat-session.h"
 
+#include <algorithm>
+
 #include "chat-template.h"
 #include "model.h"
 #include "prompt-tokens.h"
@@ -17,33 +19,67 @@ void disarmAll(const llama_vocab* vocab, common_chat_templates_inputs& inputs) {
     for (auto& call : message.tool_calls) fix(call.name, call.arguments, call.id);
   }
   for (auto& tool : inputs.tools) fix(tool.name, tool.description, tool.parameters);
+  for (auto& [name, value] : inputs.chat_template_kwargs) fix(value);
+}
+
+common_chat_templates_inputs inputsOf(const common_json& request) {
+  common_chat_templates_inputs inputs;
+  inputs.messages = common_chat_msgs_parse_oaicompat(request.at("messages"));
+  inputs.enable_thinking = request.at("thinking").get<bool>();
+  inputs.tools = common_chat_tools_parse_oaicompat(request.at("tools"));
+  inputs.tool_choice = common_chat_tool_choice_parse_oaicompat(request.at("toolChoice").get<std::string>());
+  inputs.parallel_tool_calls = request.at("parallelToolCalls").get<bool>();
+  inputs.json_schema = request.at("schema").get<std::string>();
+  inputs.continue_final_message = common_chat_continuation_parse(request.at("continues"));
+  for (const auto& [name, value] : request.at("variables").items())
+    inputs.chat_template_kwargs[name] = value.dump();
+  inputs.reasoning_format = COMMON_REASONING_FORMAT_DEEPSEEK;
+  return inputs;
+}
+
+Napi::Value describe(Napi::Env env, const common_chat_msg& message) {
+  const auto describeCall = [env](const common_chat_tool_call& each) {
+    return record(env, {{"id", each.id}, {"name", each.name}, {"arguments", each.arguments}});
+  };
+  return record(env, {{"text", message.content},
+                      {"reasoning", message.reasoning_content},
+                      {"toolCalls", arrayOf(env, message.tool_calls, describeCall)}});
+}
+
+// Whether the grammar holds only from where a call opens, and whether a fixed marker shows that place.
+Napi::Value describeGrammar(Napi::Env env, const common_chat_session& session) {
+  common_params_sampling sampling;
+  session.apply_sampling(sampling);
+  const auto& triggers = sampling.grammar_triggers;
+  const bool marked = std::all_of(triggers.begin(), triggers.end(), [](const auto& each) {
+    return each.type == COMMON_GRAMMAR_TRIGGER_TYPE_WORD || each.type == COMMON_GRAMMAR_TRIGGER_TYPE_TOKEN;
+  });
+  return record(env, {{"rules", session.grammar()}, {"lazy", sampling.grammar_lazy}, {"marked", marked}});
 }
 
 Napi::Value startChat(const Napi::CallbackInfo& call) {
   return runTask(call, [model = unwrap<Model>(call[0]), json = text(call[1])]() -> Result {
-    const auto request = common_json::parse(json);
-    common_chat_templates_inputs inputs;
-    inputs.messages = common_chat_msgs_parse_oaicompat(request.at("messages"));
-    inputs.enable_thinking = request.at("thinking").get<bool>();
-    inputs.tools = common_chat_tools_parse_oaicompat(request.at("tools"));
-    inputs.tool_choice = common_chat_tool_choice_parse_oaicompat(request.at("toolChoice").get<std::string>());
-    inputs.parallel_tool_calls = request.at("parallelToolCalls").get<bool>();
-    inputs.json_schema = request.at("schema").get<std::string>();
+    auto inputs = inputsOf(common_json::parse(json));
     if (!inputs.tools.empty() && !callsTools(model->templates())) {
       throw std::invalid_argument("it has no tool calls");
     }
-    inputs.reasoning_format = COMMON_REASONING_FORMAT_DEEPSEEK;
     disarmAll(model->vocab(), inputs);
 
     auto chat = std::make_shared<Chat>();
     chat->session = common_chat_session(model->templates(), model->vocab(), inputs);
     const auto tokens = tokenizePrompt(model->vocab(), chat->session.prompt().str());
-    return [chat, tokens](Napi::Env env) {
+    const bool readsEffort =
+        common_chat_templates_get_caps(model->templates()).at("supports_reasoning_effort").get<bool>();
+    return [chat, tokens, readsEffort](Napi::Env env) {
       const auto& session = chat->session;
       return record(env, {{"handle", wrap(env, chat)},
                           {"tokens", arrayOf(env, tokens)},
                           {"stops", arrayOf(env, session.additional_stops())},
                           {"reasons", !session.thinking_end_tags().empty()},
+                          {"readsEffort", readsEffort},
+                          {"text", session.prompt().str()},
+                          {"begun", describe(env, session.msg())},
+                          {"grammar", describeGrammar(env, session)},
                           {"constrained", !session.grammar().empty()}});
     };
   });
@@ -73,14 +109,7 @@ Napi::Value parseReply(const Napi::CallbackInfo& call) {
   common_chat_input input;
   input.append(text(call[1]), integer(call[2]));
   chat->finished = flag(call[3]);
-  const auto& message = chat->finished ? chat->session.finish(input) : chat->session.feed(input);
-  const auto env = call.Env();
-  const auto describe = [env](const common_chat_tool_call& each) {
-    return record(env, {{"id", each.id}, {"name", each.name}, {"arguments", each.arguments}});
-  };
-  return record(env, {{"text", message.content},
-                      {"reasoning", message.reasoning_content},
-                      {"toolCalls", arrayOf(env, message.tool_calls, describe)}});
+  return describe(call.Env(), chat->finished ? chat->session.finish(input) : chat->session.feed(input));
 }
 
 }  // namespace

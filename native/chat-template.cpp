@@ -5,25 +5,48 @@
 namespace molace {
 namespace {
 
-// llama.cpp learns how a model calls tools from how its template writes past calls. Some templates ask for
-// calls as JSON in <tool_call> tags, but expect past ones in the message's text. This puts them there.
-const std::string kCallsAsText = R"(
-{%- set molace_messages = [] -%}
-{%- for molace_message in messages -%}
-  {%- if molace_message.tool_calls -%}
-    {%- set molace = namespace(text=molace_message.content or '') -%}
-    {%- for molace_call in molace_message.tool_calls -%}
-      {%- set molace.text = molace.text ~ ('\n' if molace.text else '') ~ '<tool_call>\n{"name": "'
-          ~ molace_call.function.name ~ '", "arguments": ' ~ (molace_call.function.arguments | tojson)
-          ~ '}\n</tool_call>' -%}
+// llama.cpp learns how a model calls tools from how its template writes past calls. Some templates offer
+// tools, but expect past calls in the message's text. Such a template is known by the marker that it names.
+struct CallSyntax {
+  const char* marker;
+  const char* jinja;  // writes `calls`
+};
+
+const CallSyntax kCallSyntaxes[] = {
+    {"<tool_call>", R"(
+      {%- for each in calls -%}
+        {{- '<tool_call>\n{"name": "' ~ each.function.name ~ '", "arguments": ' -}}
+        {{- (each.function.arguments | tojson) ~ '}\n</tool_call>' ~ ('' if loop.last else '\n') -}}
+      {%- endfor -%})"},
+    {"<|tool_call|>", R"(
+      {{- '<|tool_call|>[' -}}
+      {%- for each in calls -%}
+        {{- '{"name": "' ~ each.function.name ~ '", "arguments": ' ~ (each.function.arguments | tojson) -}}
+        {{- '}]' if loop.last else '}, ' -}}
+      {%- endfor -%})"},
+    {"List of tools: ", R"(
+      {{- '<|tool_call_start|>[' -}}
+      {%- for each in calls -%}
+        {{- each.function.name ~ '(' -}}
+        {%- for name, value in each.function.arguments.items() -%}
+          {{- name ~ '=' ~ (value | tojson) ~ ('' if loop.last else ', ') -}}
+        {%- endfor -%}
+        {{- ')]<|tool_call_end|>' if loop.last else '), ' -}}
+      {%- endfor -%})"},
+};
+
+std::string withCallsInText(const CallSyntax& syntax, const std::string& source) {
+  return std::string("{%- macro molace_write(calls) -%}") + syntax.jinja + R"({%- endmacro -%}
+    {%- set molace_messages = [] -%}
+    {%- for each in messages -%}
+      {%- set _ = molace_messages.append(
+        {'role': each.role, 'content': (each.content or '') ~ molace_write(each.tool_calls)}
+        if each.tool_calls else each) -%}
     {%- endfor -%}
-    {%- set _ = molace_messages.append({'role': molace_message.role, 'content': molace.text}) -%}
-  {%- else -%}
-    {%- set _ = molace_messages.append(molace_message) -%}
-  {%- endif -%}
-{%- endfor -%}
-{%- set messages = molace_messages -%}
-{{- '' }})";
+    {%- set messages = molace_messages -%}
+    {{- '' }})" +
+         source;
+}
 
 }  // namespace
 
@@ -41,8 +64,11 @@ common_chat_templates_ptr openTemplates(const llama_model* model, const std::str
     }
     throw;
   }
-  if (callsTools(templates.get()) || source.find("<tool_call>") == std::string::npos) return templates;
-  return common_chat_templates_init(model, kCallsAsText + source, bos, eos);
+  for (const auto& syntax : kCallSyntaxes) {
+    if (callsTools(templates.get()) || source.find(syntax.marker) == std::string::npos) continue;
+    templates = common_chat_templates_init(model, withCallsInText(syntax, source), bos, eos);
+  }
+  return templates;
 }
 
 bool callsTools(const common_chat_templates* templates) {

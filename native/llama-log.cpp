@@ -2,6 +2,7 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <regex>
 #include <utility>
 
@@ -14,7 +15,8 @@ namespace {
 thread_local std::string firstError;
 thread_local std::function<void(const char*)> currentListener;
 thread_local bool throwOnAssert = false;
-bool quietAborts = false;
+bool supervised = false;
+constexpr int kWorkerLost = 69;  // as in lib/cli/rpc.ts
 const bool verbose = std::getenv("MOLACE_LOG") != nullptr;
 
 void onLine(ggml_log_level level, const char* line, void*) {
@@ -24,9 +26,10 @@ void onLine(ggml_log_level level, const char* line, void*) {
 }
 
 void onAbort(const char* message) {
-  if (throwOnAssert && !quietAborts)
-    throw std::runtime_error(std::regex_replace(message, std::regex("^.*:\\d+: "), ""));
-  if (!quietAborts) std::fprintf(stderr, "%s\n", message);
+  // The RPC client can't be unwound: its own threads would be left waiting for the worker.
+  if (supervised && std::strstr(message, "ggml-rpc")) std::_Exit(kWorkerLost);
+  if (throwOnAssert) throw std::runtime_error(std::regex_replace(message, std::regex("^.*:\\d+: "), ""));
+  std::fprintf(stderr, "%s\n", message);
 }
 
 }  // namespace
@@ -45,7 +48,7 @@ std::runtime_error failure(const std::string& what) {
   return std::runtime_error(cause.empty() ? what : what + ": " + cause);
 }
 
-void silenceAborts() { quietAborts = true; }
+void silenceAborts() { supervised = true; }
 
 ThrowOnAssert::ThrowOnAssert() { throwOnAssert = true; }
 ThrowOnAssert::~ThrowOnAssert() { throwOnAssert = false; }

@@ -21,7 +21,7 @@ struct LogListener {
   ~LogListener();
 };
 
-// For a process whose parent explains its death.
+// From here on, a lost RPC worker ends the process quietly, with an exit code that its parent explains.
 void silenceAborts();
 
 // llama.cpp checks much of a model file by assertions. While this lives, one that fails on this thread throws

@@ -47,8 +47,11 @@ Napi::Value createSampler(const Napi::CallbackInfo& call) {
     params.logit_bias.push_back({model->checked(integer(items(entry).at(0))), real(items(entry).at(1))});
   }
   const auto chat = call[2].IsUndefined() ? nullptr : unwrap<Chat>(call[2]);
+  const Napi::Value own = options["grammar"];
+  const std::string grammar = own.IsUndefined() ? "" : text(object(own)["rules"]);
+  const bool lazy = !grammar.empty() && flag(object(own)["lazy"]);
 
-  return runTask(call, [model, sampler, chat, ignoreEos = flag(options["ignoreEos"])]() -> Result {
+  return runTask(call, [=, ignoreEos = flag(options["ignoreEos"])]() -> Result {
     auto& params = sampler->params;
     for (const llama_token token : model->endTokens) {
       if (ignoreEos) params.logit_bias.push_back({token, -INFINITY});
@@ -57,7 +60,18 @@ Napi::Value createSampler(const Napi::CallbackInfo& call) {
       chat->session.apply_sampling(params);
       limitThinking(params, model->vocab(), chat->session);
     }
-    sampler->chain.reset(common_sampler_init(model->weights.get(), params));
+    if (!grammar.empty()) {
+      params.grammar = {COMMON_GRAMMAR_TYPE_TOOL_CALLS, grammar};
+      params.grammar_lazy = lazy;
+    }
+    try {
+      sampler->chain.reset(common_sampler_init(model->weights.get(), params));
+    } catch (const std::exception& error) {
+      // llama.cpp rethrows this one error as a copy that has lost its message.
+      if (typeid(error) != typeid(std::exception)) throw;
+      throw std::invalid_argument(
+          "the assistant's last message does not begin as the schema or tools demand");
+    }
     return [sampler](Napi::Env env) { return wrap(env, sampler); };
   });
 }

@@ -1,5 +1,18 @@
+const { spawn } = require('node:child_process');
+const { once } = require('node:events');
 const { readFileSync } = require('node:fs');
-const { cli, open, randomVector, saved, scratch, textFile, tinyModel } = require('./support/fixtures.js');
+const { connect, createServer } = require('node:net');
+const { text } = require('node:stream/consumers');
+const {
+  CLI,
+  cli,
+  open,
+  randomVector,
+  saved,
+  scratch,
+  textFile,
+  tinyModel,
+} = require('./support/fixtures.js');
 
 let model, vector, steered;
 beforeAll(async () => {
@@ -71,6 +84,22 @@ describe('run', () => {
     expect([piped.tokens, JSON.parse(stdout).tokens]).toEqual([argument.tokens, argument.tokens]);
   });
 
+  test('answers a question about what is piped in, unless told not to read it', async () => {
+    const library = await open(model);
+    const sizeWith = async (...flags) =>
+      (await json(['run', model, 'Where?', ...steered, ...flags], { input: 'A note.\n' })).usage.promptTokens;
+    expect(await Promise.all([sizeWith(), sizeWith('--no-stdin')])).toEqual([
+      await library.countTokens('A note.\n\nWhere?'),
+      await library.countTokens('Where?'),
+    ]);
+  });
+
+  test('goes on without an input that stays open and silent, and says so', async () => {
+    const child = spawn(process.execPath, [CLI, 'run', model, 'Where?', ...steered]);
+    const [stderr, exit] = await Promise.all([text(child.stderr), once(child, 'exit')]);
+    expect([stderr, exit]).toEqual([expect.stringMatching(/^Standard input was silent.*--stdin/), [0, null]]);
+  });
+
   test('--compare labels both answers, and --trace has a line for each token', async () => {
     const { stdout, stderr } = await cli(['run', model, 'Is it?', ...steered, '--compare', '--trace']);
     expect(stdout).toMatch(/^Plain:\n[^]*\nMoLaCE:\n[^]*\[-3 -2 -1 {2}0 {2}1 {2}2 {2}3\]/);
@@ -130,6 +159,36 @@ test('extract writes a vector that inspect describes, and says when pairs carry 
   });
 });
 
+test('under --rpc, a fault in the model is named, and no worker is blamed', async () => {
+  const finder = createServer().listen(0, '127.0.0.1');
+  await once(finder, 'listening');
+  const { port } = finder.address();
+  await once(finder.close(), 'close');
+  const worker = spawn(process.execPath, [
+    CLI,
+    'worker',
+    '--port',
+    String(port),
+    '--threads',
+    '1',
+    '--backend',
+    'cpu',
+  ]);
+  cleanups.push(() => worker.kill());
+  await eventually(() => {
+    const socket = connect(port, '127.0.0.1');
+    return once(socket, 'connect').then(
+      () => socket.destroy(),
+      () => false,
+    );
+  });
+  const faulty = await tinyModel({ metadata: { 'llama.expert_used_count': 3 } });
+  expect(await cli(['run', faulty, 'hi', '--no-steering', '--rpc', `127.0.0.1:${port}`])).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(/^molace-cpp: This llama model.*n_expert_used.*\n$/),
+  });
+});
+
 test('inspect describes a model, and the machine', async () => {
   expect((await cli(['inspect', model])).stdout).toMatch(/architecture +llama\n[^]*layers +4\n/);
   expect((await json(['inspect'])).backends).toContainEqual(expect.stringMatching(/^CPU/));
@@ -145,6 +204,7 @@ test.each([
   [['run', 'MODEL', 'hi', '--max-tokens=-1'], /at least 0 for --max-tokens, but got -1/],
   [['run', 'MODEL', 'hi', '--sigma', '0'], /more than 0 for --sigma/],
   [['run', 'MODEL', 'hi', '--gate', 'magic'], /gate.*"reference", "cosine", "uniform"/],
+  [['run', 'MODEL', 'hi', '--no-steering', '--strength', '1'], /--strength needs steering/],
   [['run', 'MODEL', 'hi', '--layer', '9'], /layer from 1 to 3 for --layer/],
   [['run', 'MODEL', 'hi', '--vector', 'MODEL'], /not a steering vector/],
   [['run', 'MODEL', 'x'.repeat(99), '--context', '64'], /no room in a context of 64/],

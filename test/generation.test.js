@@ -164,6 +164,7 @@ test.each([
   ['hi', { temperature: NaN }, /for temperature, but got NaN/],
   ['hi', { maxTokens: 1.5 }, 'Expected a whole number for maxTokens, but got 1.5.'],
   ['hi', { stop: '' }, /for stop, but got ''/],
+  ['hi', { stop: Array(65).fill('a') }, 'Expected at most 64 items for stop, but got 65.'],
   ['hi', { logitBias: { 9999: 1 } }, /Token 9999 is outside/],
   ['hi', { steering: true }, /false or an object for steering/],
   ['hi', { steering: { sigma: 0 } }, 'Expected more than 0 for steering.sigma, but got 0.'],

@@ -1,10 +1,11 @@
 // Who may call the server, how much it takes on, and how it ends.
 const { spawn } = require('node:child_process');
 const { once } = require('node:events');
-const { get } = require('node:http');
+const { Agent, get, request } = require('node:http');
+const { connect } = require('node:net');
 const { text } = require('node:stream/consumers');
 const { addon } = require('../dist/native/load.js');
-const { checkServeOptions } = require('../dist/server/server.js');
+const { checkServeOptions, serve } = require('../dist/server/server.js');
 const { CLI, cleanups, open, randomVector, saved, tinyModel } = require('./support/fixtures.js');
 const { asking, eventually, listen } = require('./support/server.js');
 
@@ -87,6 +88,66 @@ test('a full queue answers 429, and a client that leaves frees its slot within a
   expect(await metric('tokens_total{kind="completion"}')).toBe(2);
 });
 
+/** A connection to one of these servers that has sent `text`, and reads nothing. */
+async function silentAfter(url, text) {
+  const socket = connect(Number(new URL(url).port), '127.0.0.1').on('error', () => undefined);
+  cleanups.unshift(() => socket.destroy());
+  await once(socket, 'connect');
+  socket.write(text);
+  return socket;
+}
+const HEAD = 'POST /v1/chat/completions HTTP/1.1\r\nHost: localhost\r\n';
+
+test('closing waits for no connection that has yet to finish a request', async () => {
+  const { url, close } = await serve(model, { port: 0 });
+  const sockets = await Promise.all(
+    ['', HEAD, `${HEAD}Content-Length: 9\r\n\r\n{`].map((text) => silentAfter(url, text)),
+  );
+  await statusOf(`${url}/health`);
+  const closed = sockets.map((socket) => new Promise((resolve) => socket.resume().once('close', resolve)));
+  await close();
+  expect(await Promise.all(closed)).toHaveLength(3);
+});
+
+test.each([
+  ['its reply is written', 100, 0],
+  ['it falls too far behind and is dropped', 4e4, 1],
+])('a reader that stalls holds no slot once %s', async (_, bytes, dropped) => {
+  const { url, post, metric } = await listen(model, { parallel: 1 });
+  const sampled = jest
+    .spyOn(addon(), 'sample')
+    .mockResolvedValue({ token: 120, bytes: Buffer.alloc(bytes, 1), end: false });
+  const body = JSON.stringify(asking('hi', { stream: true, steering: false, max_tokens: 300 }));
+  await silentAfter(url, `${HEAD}Content-Length: ${body.length}\r\n\r\n${body}`);
+  await eventually(() => sampled.mock.calls.length > 0);
+  expect((await post(asking('hi', { max_tokens: 1 }))).status).toBe(200);
+  expect([await metric('requests_total{status="499"}'), sampled.mock.calls.length < 300]).toEqual([
+    dropped,
+    dropped > 0,
+  ]);
+});
+
+test.each([
+  [413, { authorization: 'Bearer k' }],
+  [413, { authorization: 'Bearer k', 'transfer-encoding': 'chunked' }],
+  [413, { authorization: 'Bearer k', connection: 'close' }],
+  [401, {}],
+])('a large body that gets %i with %j breaks neither that answer nor the next', async (status, headers) => {
+  const { url } = await listen(model, { apiKey: 'k' });
+  const agent = new Agent({ keepAlive: true, maxSockets: 1 });
+  async function send(body, headers) {
+    const sent = request(`${url}/v1/chat/completions`, { method: 'POST', agent, headers });
+    const [[response]] = await Promise.all([once(sent, 'response'), once(sent.end(body), 'finish')]);
+    await text(response);
+    return [response.statusCode, sent.socket];
+  }
+  const [refused, first] = await send(Buffer.alloc(2e7, ' '), headers);
+  const [next, second] = await send(JSON.stringify(asking('hi', { max_tokens: 1 })), {
+    authorization: 'Bearer k',
+  });
+  expect([refused, next, first === second]).toEqual([status, 200, !headers.connection]);
+});
+
 /** A server in a process of its own, through the CLI. */
 async function started(...flags) {
   const args = [
@@ -118,7 +179,8 @@ async function started(...flags) {
 }
 
 test('SIGTERM finishes what is running, and no prompt is logged', async () => {
-  const { child, post, stderr } = await started();
+  const { child, post, stderr, url } = await started();
+  await silentAfter(url, '');
   await post(asking('a secret', { n: 99 }));
   const response = await post({ ...ENDLESS, ...asking('a secret'), max_tokens: 500 });
   const exit = once(child, 'exit');

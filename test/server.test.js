@@ -271,7 +271,7 @@ describe("with Qwen3's template", () => {
       expect(JSON.parse(choices[0].message.tool_calls[0].function.arguments)).toEqual({ city: 'Oslo' });
     }
     const weather = tool({ inputSchema: jsonSchema(parameters), execute: ({ city }) => `Snow in ${city}` });
-    const generate = jest.spyOn(qwen, 'stream');
+    const generate = jest.spyOn(qwen, 'write');
     await generateText({
       model: providerOf(served)('any'),
       prompt: 'Rain?',
@@ -322,9 +322,9 @@ describe("bad requests get OpenAI's error shape", () => {
   test.each([
     ['{"messages": [', 400, /not valid JSON/],
     ['[]', 400, /object for body/],
-    [{}, 400, /body.messages/],
-    [asking([{ type: 'image_url', image_url: { url: 'x' } }]), 400, /text.*body.messages\[0\].content/],
-    [asking('hi', { n: 9 }), 400, /at most 8 for body.n/],
+    [{}, 400, /for messages/],
+    [asking([{ type: 'image_url', image_url: { url: 'x' } }]), 400, /text.*messages\[0\].content/],
+    [asking('hi', { n: 9 }), 400, /at most 8 for n,/],
     [asking('hi', { temperature: 3 }), 400, /at most 2/],
     [asking('hi', { stream: true, logit_bias: { 9999: 1 } }), 400, /Token 9999/],
     [asking('hi', { steering: { vector: '/etc/passwd' } }), 400, /no vector named.*has: other/],

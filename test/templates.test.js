@@ -48,7 +48,7 @@ test.each(readdirSync(folder).filter((name) => name.endsWith('.jinja')))(
 
     const expected = await stock.chat(chat('hello'));
     if (expected === null) {
-      await expect(model.tokenize(chat('hello'))).rejects.toThrow(/chat template refused/);
+      await expect(model.tokenize(chat('hello'))).rejects.toThrow(/chat template (refused|is broken)/);
     } else {
       expect(await model.tokenize(chat('hello'))).toEqual(expected);
       const controls = (tokens) => tokens.filter((token) => token >= BOS);

@@ -11,6 +11,7 @@ export const messageSchema = z.object({
   reasoning: z.string().optional(),
   toolCalls: z.array(z.object({ id: z.string(), name: z.string(), arguments: z.string() })).optional(),
   toolCallId: z.string().optional(),
+  name: z.string().optional(),
 });
 
 export const promptSchema = z.union(
@@ -37,10 +38,37 @@ export const jsonSchema = z.custom<object>(
   `a JSON schema of at most ${MAX_SCHEMA_DEPTH} levels and ${MAX_SCHEMA_VALUES} values, with no pattern over ${MAX_PATTERN} characters`,
 );
 
-export const toolSchema = z.object({
+const toolSchema = z.object({
   name: z.string().regex(/^[\w.-]{1,64}$/, 'up to 64 letters, digits, dots, dashes and underscores'),
   description: z.string().optional(),
   parameters: jsonSchema.optional(),
+  strict: z.boolean().optional(),
 });
 
-export const toolList = <Tool extends z.ZodType>(tool: Tool) => z.array(tool).max(MAX_TOOLS);
+export const toolsSchema = z
+  .array(toolSchema)
+  .max(MAX_TOOLS)
+  .refine(
+    (tools) => new Set(tools.map(({ name }) => name)).size === tools.length,
+    'tools with distinct names',
+  );
+
+/** The template gets these from the prompt and from other options. */
+const OWN_VARIABLES = [
+  'messages',
+  'tools',
+  'bos_token',
+  'eos_token',
+  'add_generation_prompt',
+  'enable_thinking',
+];
+
+export const variablesSchema = z
+  .custom<Record<string, unknown>>(
+    isModest,
+    `an object of at most ${MAX_SCHEMA_DEPTH} levels and ${MAX_SCHEMA_VALUES} values`,
+  )
+  .refine(
+    (all) => !OWN_VARIABLES.some((name) => name in all),
+    `variables other than ${OWN_VARIABLES.join(', ')}`,
+  );

@@ -1,28 +1,24 @@
-import { InputError, messageOf } from '../io/check.js';
-import type { NativeChat, ToolCall } from '../native/chat.js';
-import { addon } from '../native/load.js';
 import type { Engine } from '../engine/engine.js';
+import { InputError } from '../io/check.js';
+import type { NativeChat } from '../native/chat.js';
+import { addon } from '../native/load.js';
+import { fitRoles } from './roles.js';
+import {
+  asFunction,
+  type Message,
+  release,
+  renderOnly,
+  startChat,
+  type TemplateInput,
+  templateJson,
+  type Tool,
+} from './template.js';
+import { type Demands, demandsOf } from './demands.js';
+
+export type { Message, Tool };
 
 /** No text that people write averages more, so anything longer is refused without being tokenised. */
 const MAX_CHARACTERS_PER_TOKEN = 64;
-
-export interface Message {
-  role: 'system' | 'user' | 'assistant' | 'tool';
-  content: string;
-  /** What the assistant thought, for templates that keep it. */
-  reasoning?: string;
-  /** What the assistant called. */
-  toolCalls?: readonly ToolCall[];
-  /** The call that a tool's message answers. */
-  toolCallId?: string;
-}
-
-export interface Tool {
-  name: string;
-  description?: string;
-  /** A JSON schema. */
-  parameters?: object;
-}
 
 /** One message from the user, or a whole conversation. */
 export type Prompt = string | readonly Message[];
@@ -32,6 +28,12 @@ export interface PromptOptions {
   raw?: boolean;
   /** Whether a reasoning model thinks before it answers. Default: true. */
   thinking?: boolean;
+  /** How much it thinks. Where the template has no such setting, this sets the default `thinkingBudget`. */
+  reasoningEffort?: 'minimal' | 'low' | 'medium' | 'high' | 'xhigh' | 'max';
+  /** Whether a last message from the assistant is continued, instead of followed by a new one. Default: true. */
+  continueLast?: boolean;
+  /** Further variables for the chat template. */
+  templateVariables?: Readonly<Record<string, unknown>>;
   /** A JSON schema that the reply must follow. */
   schema?: object;
   /** What the model may call, if its template has tool calls. */
@@ -44,8 +46,13 @@ export interface PromptOptions {
 
 export interface RenderedPrompt {
   tokens: number[];
+  /** These three are absent for a raw prompt. The chat parses the reply, and must be released. */
   chat?: NativeChat;
+  input?: TemplateInput;
+  demands?: Demands;
 }
+
+const NEED_TEMPLATE = ['schema', 'tools', 'toolChoice', 'reasoningEffort', 'templateVariables'] as const;
 
 export const messagesOf = (prompt: Prompt): readonly Message[] =>
   typeof prompt === 'string' ? [{ role: 'user', content: prompt }] : prompt;
@@ -54,6 +61,7 @@ export class TooLongError extends InputError {
   constructor(size: string, contextSize: number) {
     super(
       `The prompt has ${size}, which leaves no room in a context of ${contextSize} tokens. Shorten it or raise the context size.`,
+      { field: 'prompt' },
     );
   }
 }
@@ -64,30 +72,57 @@ export function checkCharacters(engine: Engine, count: number): void {
     throw new TooLongError(`${count} characters`, contextSize);
 }
 
-function chatRequest(messages: readonly Message[], options: PromptOptions): string {
-  const { thinking = true, schema, tools = [], toolChoice = 'auto', parallelToolCalls = true } = options;
-  if (toolChoice === 'required' && tools.length === 0)
-    throw new InputError('A tool call is required, but there are no tools. Give some.');
-  const asFunction = ({ id, ...rest }: Tool & { id?: string }) => ({ type: 'function', id, function: rest });
-  const request = {
-    messages: messages.map(({ role, content, reasoning, toolCalls, toolCallId }) => ({
-      role,
-      content,
-      reasoning_content: reasoning,
-      tool_calls: toolCalls?.length ? toolCalls.map(asFunction) : undefined,
-      tool_call_id: toolCallId,
-    })),
-    tools: tools.map(asFunction),
-    // llama.cpp takes an empty schema for none, where it means any JSON.
-    schema: schema ? JSON.stringify({ description: '', ...schema }) : '',
-    toolChoice,
-    parallelToolCalls,
-    thinking,
-  };
-  // The trip through UTF-8 replaces half a surrogate pair, which JSON would escape and llama.cpp reject.
-  return JSON.stringify(request, (_, value: unknown) =>
-    typeof value === 'string' ? Buffer.from(value).toString() : value,
+async function rawTokens(engine: Engine, prompt: Prompt, options: PromptOptions): Promise<number[]> {
+  if (typeof prompt !== 'string')
+    throw new InputError('A raw prompt must be a string, not a list of messages.', { field: 'prompt' });
+  const field = NEED_TEMPLATE.find((name) => options[name] !== undefined);
+  if (field)
+    throw new InputError((name) => `A raw prompt skips the chat template, which ${name} would need.`, {
+      field,
+    });
+  checkCharacters(engine, prompt.length);
+  return addon().tokenize(engine.model.handle, prompt, true);
+}
+
+/** A message that ends in a tool call is finished, and so is never continued. */
+function continuation(messages: readonly Message[], { continueLast = true }: PromptOptions) {
+  const { role, content, reasoning, toolCalls } = messages[messages.length - 1];
+  if (!continueLast || role !== 'assistant' || toolCalls?.length) return { messages, continues: false };
+  const begun = Boolean(content || reasoning);
+  return { messages: begun ? messages : messages.slice(0, -1), continues: begun };
+}
+
+async function renderChat(engine: Engine, given: readonly Message[], options: PromptOptions) {
+  const { tools = [], thinking, reasoningEffort, toolChoice, parallelToolCalls } = options;
+  checkCharacters(
+    engine,
+    given.reduce((sum, { content }) => sum + content.length, 0),
   );
+  const shown = {
+    ...options.templateVariables,
+    ...(reasoningEffort && { reasoning_effort: reasoningEffort }),
+    // The grammar comes from simplified schemas, but the model reads the caller's own.
+    ...(tools.length > 0 && { tools: tools.map(asFunction) }),
+  };
+  const { messages, continues } = continuation(given, options);
+  checkCharacters(engine, templateJson({ messages, variables: shown, schema: options.schema }).length);
+
+  const demands = await demandsOf(options);
+  const input: TemplateInput = {
+    ...{ continues, thinking, toolChoice, parallelToolCalls },
+    messages: await fitRoles(engine, messages, tools.length > 0),
+    variables: shown,
+    tools: tools.map((tool, i) => ({ ...tool, parameters: demands.parameters[i].simple })),
+    // llama.cpp's parser takes either a schema or calls. The one for calls reads JSON as it does any text.
+    schema: demands.mayCall ? undefined : demands.answer?.simple,
+  };
+  const chat = await startChat(engine, templateJson(input));
+  // A few templates write the schema into the prompt.
+  const showsSchema = input.schema && chat.text.includes('"$defs"');
+  const { tokens } = showsSchema
+    ? await renderOnly(engine, { ...input, schema: options.schema }).catch(() => chat)
+    : chat;
+  return { tokens, chat, input, demands };
 }
 
 /** The one way from text to tokens, so that generation, scoring and extraction all see the same. */
@@ -96,29 +131,9 @@ export async function tokenizePrompt(
   prompt: Prompt,
   options: PromptOptions,
 ): Promise<RenderedPrompt> {
-  if (options.raw) {
-    if (typeof prompt !== 'string')
-      throw new InputError('A raw prompt must be a string, not a list of messages.');
-    if (options.schema ?? options.tools)
-      throw new InputError('A schema and tools need the chat template, which a raw prompt skips.');
-    checkCharacters(engine, prompt.length);
-    return { tokens: await addon().tokenize(engine.model.handle, prompt, true) };
-  }
-  const messages = messagesOf(prompt);
-  checkCharacters(
-    engine,
-    messages.reduce((sum, { content }) => sum + content.length, 0),
-  );
-  const request = chatRequest(messages, options);
-  checkCharacters(engine, request.length);
-  const chat = await addon()
-    .startChat(engine.model.handle, request)
-    .catch((error: unknown) => {
-      throw new InputError(
-        `The model's chat template refused this request: ${messageOf(error).trim().split('\n').at(-1)}`,
-      );
-    });
-  return { tokens: chat.tokens, chat };
+  return options.raw
+    ? { tokens: await rawTokens(engine, prompt, options) }
+    : renderChat(engine, messagesOf(prompt), options);
 }
 
 /** Tokenises a prompt, and checks that it leaves room for `room` more tokens. */
@@ -130,8 +145,27 @@ export async function render(
 ): Promise<RenderedPrompt> {
   const rendered = await tokenizePrompt(engine, prompt, options);
   const { length } = rendered.tokens;
-  if (length === 0) throw new InputError('The prompt is empty. Give some text.');
-  if (length + room > engine.options.contextSize)
-    throw new TooLongError(`${length} tokens`, engine.options.contextSize);
-  return rendered;
+  const { contextSize } = engine.options;
+  if (length > 0 && length + room <= contextSize) return rendered;
+  release(rendered.chat);
+  throw length === 0
+    ? new InputError('The prompt is empty. Give some text.', { field: 'prompt' })
+    : new TooLongError(`${length} tokens`, contextSize);
+}
+
+/** A prompt's tokens alone, with nothing left to release. Given `room`, it must leave that many of the context. */
+export async function promptTokens(
+  engine: Engine,
+  prompt: Prompt,
+  options: PromptOptions,
+  room?: number,
+): Promise<number[]> {
+  const { tokens, chat } = await (room === undefined ? tokenizePrompt : render)(
+    engine,
+    prompt,
+    options,
+    room,
+  );
+  release(chat);
+  return tokens;
 }

@@ -29,10 +29,18 @@ export interface Generation {
   trace?: TraceEntry[];
 }
 
-/** What one token added. Joined, the chunks are the reply's text and reasoning. */
+/** What one token added to a tool call. A call's first piece has its `id` and `name`. */
+export interface ToolCallPiece extends Partial<ToolCall> {
+  /** Which of the reply's calls it belongs to. */
+  index: number;
+  arguments: string;
+}
+
+/** What one token added. Joined, the chunks are the reply's text, reasoning and calls. */
 export interface TextChunk {
   text: string;
   reasoning: string;
+  toolCalls?: ToolCallPiece[];
   trace?: TraceEntry;
   /** Set until a reasoning model's answer begins. */
   thinking?: true;

@@ -1,5 +1,5 @@
 import type { Engine } from '../engine/engine.js';
-import { type Message, type PromptOptions, tokenizePrompt, TooLongError } from './prompt.js';
+import { type Message, type PromptOptions, promptTokens, TooLongError } from './prompt.js';
 
 export interface Trimmed {
   messages: Message[];
@@ -21,7 +21,7 @@ export async function trim(
   const from = (start: number) => messages.filter(({ role }, i) => role === 'system' || i >= start);
   async function sizeFrom(start: number): Promise<number> {
     try {
-      return (await tokenizePrompt(engine, from(start), options)).tokens.length;
+      return (await promptTokens(engine, from(start), options)).length;
     } catch (error) {
       if (error instanceof TooLongError) return Infinity;
       throw error;

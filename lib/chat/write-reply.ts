@@ -4,11 +4,18 @@ import { generate, type GenerationRequest, type Listener } from '../engine/gener
 import type { Prediction } from '../engine/predictor.js';
 import { handover } from '../method/handover.js';
 import { likeliest, logProbability } from '../method/mixture.js';
-import { addon } from '../native/load.js';
+import { grammarFor } from './grammar.js';
+import type { PromptOptions, RenderedPrompt } from './prompt.js';
 import { ReplyText } from './reply-text.js';
 import type { Generation, TextChunk, TraceEntry } from './reply.js';
 
-export interface ReplyRequest extends GenerationRequest {
+/** The tokens of thinking that an effort allows, where the template has no use for it. Higher ones allow any. */
+const EFFORT_BUDGETS: Partial<Record<string, number>> = { minimal: 128, low: 512, medium: 2048 };
+
+export interface ReplyRequest
+  extends Omit<GenerationRequest, 'thinkingBudget'>, Pick<PromptOptions, 'thinking' | 'reasoningEffort'> {
+  prompt: RenderedPrompt;
+  thinkingBudget?: number;
   /** Those that a trace has a weight for, whether or not the experts run. */
   alphas: readonly number[];
   /** Whether the whole prompt takes over from the experts once the reply has taken its side. */
@@ -50,52 +57,63 @@ function traceEntry(prediction: Prediction, token: number, text: string, request
   };
 }
 
+/** −1 for none. Some templates have no switch for thinking, so a budget of 0 stands in for it. */
+function budgetOf({ thinking, thinkingBudget, reasoningEffort = 'max', prompt }: ReplyRequest): number {
+  if (thinking === false) return thinkingBudget ?? 0;
+  return thinkingBudget ?? (prompt.chat?.readsEffort ? undefined : EFFORT_BUDGETS[reasoningEffort]) ?? -1;
+}
+
 export async function writeReply(engine: Engine, request: ReplyRequest): Promise<Written> {
   const { prompt, onChunk } = request;
-  const text = new ReplyText(prompt.chat, request.stop);
+  const { chat, demands } = prompt;
+  const grammar = await grammarFor(engine, prompt);
+  const text = new ReplyText(chat, request.stop, Boolean(grammar ?? demands?.mayCall));
   const hasTakenSide = handover();
   const trace: TraceEntry[] = [];
   let [steeredTokens, shortfall, stopped] = [0, 0, false];
+  let answering = !chat?.reasons || chat.begun.text !== '';
 
   const listen: Listener = (token, bytes, prediction) => {
     const { piece, ...chunk } = text.push(token, bytes);
     if (request.trace) trace.push(traceEntry(prediction, token, piece, request));
-    const thinking = prompt.chat?.reasons && text.whole.text.trim() === '';
+    answering ||= chunk.text !== '';
+    const thinking = !answering && text.whole.toolCalls.length === 0;
     onChunk?.({ ...chunk, ...(request.trace && { trace: trace.at(-1) }), ...(thinking && { thinking }) });
     steeredTokens += Number(!prediction.plain);
     shortfall = Math.max(shortfall, prediction.shortfall ?? 0);
     stopped = (request.until?.(text.whole.text) ?? false) || text.stopped;
     if (stopped) return 'stop';
     // A model that thinks first takes its side in the answer, however long it thinks.
-    const mayHandOver = request.handsOver && !prediction.plain && !thinking;
+    const mayHandOver = request.handsOver && !prediction.plain && answering;
     return mayHandOver && hasTakenSide(chunk.text, prediction.disagreement ?? 0) ? 'hand over' : 'go on';
   };
 
-  try {
-    const { tokens, ended, cachedTokens, promptDoneAt } = await generate(engine, request, listen);
-    const rest = text.finish();
-    if (rest.text || rest.reasoning) onChunk?.(rest);
-    const toolCalls = text.toolCalls();
-    const decodeMs = performance.now() - promptDoneAt;
-    const reply: Generation = {
-      ...text.whole,
-      ...(toolCalls.length > 0 && { toolCalls }),
-      tokens,
-      finishReason: ended || stopped || text.stopped ? 'stop' : 'length',
-      usage: { promptTokens: prompt.tokens.length, cachedTokens, completionTokens: tokens.length },
-      timings: {
-        promptMs: promptDoneAt - request.beganAt,
-        decodeMs,
-        tokensPerSecond: (1000 * (tokens.length + Number(ended))) / decodeMs,
-      },
-      ...(request.trace && { trace }),
-    };
-    return { reply, steeredTokens, shortfall };
-  } finally {
-    // V8 can't see what it holds, so it would be in no hurry to collect it.
-    if (prompt.chat)
-      void addon()
-        .release(prompt.chat.handle)
-        .catch(() => undefined);
-  }
+  const { tokens, ended, cachedTokens, promptDoneAt } = await generate(
+    engine,
+    { ...request, grammar, thinkingBudget: budgetOf(request) },
+    listen,
+  );
+  const rest = text.finish();
+  if (rest.text || rest.reasoning || rest.toolCalls) onChunk?.(rest);
+  const decodeMs = performance.now() - promptDoneAt;
+
+  const { toolCalls, ...words } = text.whole;
+  const over = ended || stopped || text.stopped;
+  const breach = over ? demands?.breach((chat?.begun.text ?? '') + words.text, toolCalls) : undefined;
+  if (breach && ended) throw breach;
+  const reply: Generation = {
+    ...words,
+    ...(toolCalls.length > 0 && { toolCalls }),
+    tokens,
+    // JSON that a stop string cut short is as unfinished as JSON that ran out of tokens.
+    finishReason: over && !breach ? 'stop' : 'length',
+    usage: { promptTokens: prompt.tokens.length, cachedTokens, completionTokens: tokens.length },
+    timings: {
+      promptMs: promptDoneAt - request.beganAt,
+      decodeMs,
+      tokensPerSecond: (1000 * (tokens.length + Number(ended))) / decodeMs,
+    },
+    ...(request.trace && { trace }),
+  };
+  return { reply, steeredTokens, shortfall };
 }

@@ -7,9 +7,11 @@ import { say } from './terminal.js';
 
 const CHILD = 'MOLACE_RPC_CHILD';
 const ENDPOINT = /^[\w.-]+:\d{1,5}$/;
+/** The exit code of a child that has lost a worker, as in native/llama-log.cpp. */
+const WORKER_LOST = 69;
 const FORWARDED = ['SIGINT', 'SIGTERM'] as const;
 
-/** Runs this same command in a child process, and ends as that does, or says that the workers failed it. */
+/** Runs this same command in a child process, and ends as that does, or says what ended it. */
 async function supervise(endpoints: readonly string[]): Promise<never> {
   const child = spawn(process.execPath, [...process.execArgv, ...process.argv.slice(1)], {
     stdio: 'inherit',
@@ -20,6 +22,8 @@ async function supervise(endpoints: readonly string[]): Promise<never> {
     process.on(name, () => (name === 'SIGINT' && process.stdin.isTTY) || child.kill(name));
   const [code, signal] = (await once(child, 'exit')) as [number | null, NodeJS.Signals | null];
   if (code === 0 || code === 1 || FORWARDED.some((name) => name === signal)) process.exit(code ?? 130);
+  if (code !== WORKER_LOST)
+    throw new Error(`The process that ran the model ended with ${signal ?? `code ${code}`}.`);
   throw new Error(
     `Lost or could not reach an RPC worker among ${endpoints.join(', ')}. Check that each is running, with this version.`,
   );

@@ -14,10 +14,10 @@ import {
   steeringOptions,
   text,
 } from './shared-options.js';
+import { readInput } from './standard-input.js';
 import { formatDuration, printJson, progressBar, say } from './terminal.js';
 
 const DEFAULT_MODEL = 'hf:HuggingFaceTB/SmolLM2-1.7B-Instruct';
-const MAX_INPUT_BYTES = 64e6;
 /** A first use that would take longer than this shows the plain answer meanwhile. */
 const PATIENCE_SECONDS = 150;
 
@@ -30,8 +30,13 @@ const output = {
 
 const generation = {
   system: text('A system prompt'),
+  stdin: {
+    type: 'boolean',
+    describe: 'Wait for standard input however long it takes; --no-stdin never reads it',
+  },
   raw: { type: 'boolean', describe: 'Skip the chat template' },
   thinking: { type: 'boolean', describe: '--no-thinking makes a reasoning model answer at once' },
+  'thinking-budget': number('thinking-budget', 'Tokens after which thinking is closed'),
   'max-tokens': number('max-tokens', '[default: until the turn or the context ends]'),
   temperature: number('temperature', '0 is greedy [default: 0.8]'),
   'top-k': number('top-k', '0 for all [default: 40]'),
@@ -53,31 +58,17 @@ type Arguments = InferredOptionTypes<typeof options> & {
   prompt: string | undefined;
 };
 
-async function readInput(): Promise<string> {
-  const chunks: Buffer[] = [];
-  let bytes = 0;
-  for await (const chunk of process.stdin as AsyncIterable<Buffer>) {
-    if ((bytes += chunk.length) > MAX_INPUT_BYTES) throw new Error('The prompt is over 64 MB. Shorten it.');
-    chunks.push(chunk);
-  }
-  return new TextDecoder().decode(Buffer.concat(chunks));
-}
-
 /** Undefined where a person at a terminal gave none, and so wants a chat. */
-async function promptOf({
-  prompt,
-  system,
-  raw,
-  json,
-  '--': rest,
-}: ArgumentsCamelCase<Arguments>): Promise<Prompt | undefined> {
-  const given = [prompt ?? [], (rest as string[] | undefined) ?? []].flat();
-  if (given.length === 0 && process.stdin.isTTY) {
+async function promptOf(args: ArgumentsCamelCase<Arguments>): Promise<Prompt | undefined> {
+  const { prompt, system, raw, json, stdin, '--': rest } = args;
+  const given = [prompt ?? [], (rest as string[] | undefined) ?? []].flat().join(' ');
+  const reads = stdin ?? !process.stdin.isTTY;
+  if (!given && !reads && process.stdin.isTTY) {
     if (raw || json) throw new Error('--raw and --json need a prompt, as an argument or on standard input.');
     return undefined;
   }
-  const content =
-    given.length > 0 ? given.join(' ') : await readInput().then((input) => (raw ? input : input.trimEnd()));
+  const input = reads ? await readInput({ patient: stdin === true || !given }) : '';
+  const content = raw ? input + given : [input.trimEnd(), given].filter(Boolean).join('\n\n');
   if (content.trim() === '' && !(raw && content))
     throw new Error('The prompt is empty. Give one as an argument or on standard input.');
   return system === undefined
@@ -95,6 +86,7 @@ function generateOptionsOf(args: ArgumentsCamelCase<Arguments>): GenerateOptions
   return {
     raw,
     thinking,
+    thinkingBudget: args.thinkingBudget,
     maxTokens,
     temperature,
     topK,
@@ -141,11 +133,13 @@ export const runCommand: CommandModule<object, Arguments> = {
       .group(Object.keys(output), 'Output:')
       .group(Object.keys(generation), 'Generation:')
       .group(Object.keys(steering), 'Steering:')
-      .check(({ raw, system, compare, steering }) => {
-        if (raw && system !== undefined)
-          throw new Error('--system needs the chat template, which --raw skips');
-        if (compare && steering === false)
-          throw new Error('--compare needs steering, which --no-steering turns off');
+      .check((args) => {
+        const given = (flags: string[]) => flags.find((flag) => args[flag] !== undefined);
+        const templated = args.raw && given(['system', 'thinking', 'thinking-budget']);
+        if (templated) throw new Error(`--${templated} needs the chat template, which --raw skips`);
+        const steered =
+          args.steering === false && (args.compare ? 'compare' : given(Object.keys(steeringOptions)));
+        if (steered) throw new Error(`--${steered} needs steering, which --no-steering turns off`);
         return true;
       }),
   async handler(args) {

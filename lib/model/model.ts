@@ -1,5 +1,5 @@
 import { randomInt } from 'node:crypto';
-import { Readable } from 'node:stream';
+import { EventEmitter, on } from 'node:events';
 import { z } from 'zod';
 import type { Engine } from '../engine/engine.js';
 import { writeReply } from '../chat/write-reply.js';
@@ -9,13 +9,14 @@ import {
   type Message,
   type Prompt,
   type PromptOptions,
+  promptTokens,
   render,
-  tokenizePrompt,
 } from '../chat/prompt.js';
 import type { Generation, TextChunk } from '../chat/reply.js';
+import { release } from '../chat/template.js';
 import { score } from '../engine/score.js';
 import { trim, type Trimmed } from '../chat/trim.js';
-import { check } from '../io/check.js';
+import { check, InputError } from '../io/check.js';
 import type { Watch } from '../io/progress.js';
 import { defaultLayer } from '../method/defaults.js';
 import { addon } from '../native/load.js';
@@ -28,6 +29,7 @@ import type {
   ActivationOptions,
   ExtractOptions,
   GenerateOptions,
+  GenerateSettings,
   ScoreOptions,
   SteeringOptions,
   TrimOptions,
@@ -37,6 +39,7 @@ import type { Planner } from './planner.js';
 
 /** llama.cpp takes its largest seed to mean "random". */
 const SEEDS = 2 ** 32 - 1;
+const tokenId = z.int().min(0);
 
 export interface ModelInfo {
   path: string;
@@ -85,29 +88,30 @@ export class Model implements AsyncDisposable {
     return this.planner.merge(undefined);
   }
 
-  generate(prompt: Prompt, options: GenerateOptions = {}): Promise<Reply> {
-    return this.write(prompt, options);
+  async generate(prompt: Prompt, options: GenerateOptions = {}): Promise<Reply> {
+    return this.write(this.accept(prompt), check(schemas.generateSchema, options, 'options'));
   }
 
   /** The reply as it is written. Leaving the loop early cancels it. */
   async *stream(prompt: Prompt, options: GenerateOptions = {}): AsyncGenerator<Chunk, void> {
-    const { signal } = check(schemas.generateSchema, options, 'options');
+    const input = this.accept(prompt);
+    const { signal, ...settings } = check(schemas.generateSchema, options, 'options');
     const left = new AbortController();
-    const either = { ...options, signal: signal ? AbortSignal.any([signal, left.signal]) : left.signal };
-    const chunks = new Readable({ objectMode: true, read: () => undefined });
-    const writing = this.write(prompt, either, (chunk) => chunks.push(chunk)).then((reply) =>
-      chunks.push({ text: '', reasoning: '', reply }),
-    );
-    const settled = writing.catch(() => undefined).then(() => chunks.push(null));
+    const either = signal ? AbortSignal.any([signal, left.signal]) : left.signal;
+    const events = new EventEmitter().on('error', () => undefined);
+    const chunks = on(events, 'chunk') as AsyncIterableIterator<[Chunk]>;
+    const writing = this.write(input, { ...settings, signal: either }, (chunk) =>
+      events.emit('chunk', chunk),
+    ).catch((error: unknown) => events.emit('error', error));
     try {
-      for await (const chunk of chunks) {
+      for await (const [chunk] of chunks) {
         signal?.throwIfAborted();
-        yield chunk as Chunk;
+        yield chunk;
+        if (chunk.reply) return;
       }
-      await writing;
     } finally {
       left.abort();
-      await settled;
+      await writing;
     }
   }
 
@@ -124,14 +128,10 @@ export class Model implements AsyncDisposable {
     const tokens = await Promise.all(
       texts.map((text) => addon().tokenize(this.engine.model.handle, text, false)),
     );
-    const rendered = await render(
-      this.engine,
-      input,
-      call,
-      Math.max(1, ...tokens.map(({ length }) => length)),
-    );
-    const { steering } = await this.planner.plan({ prompt: input, tokens: rendered.tokens }, call);
-    return score(this.engine, rendered.tokens, tokens, steering, call.signal);
+    const room = Math.max(1, ...tokens.map(({ length }) => length));
+    const asked = { prompt: input, tokens: await promptTokens(this.engine, input, call, room) };
+    const { steering } = await this.planner.plan(asked, call);
+    return score(this.engine, asked.tokens, tokens, steering, call.signal);
   }
 
   /** The unsteered residual stream at each prompt's last token, by prompt and then by layer. */
@@ -145,7 +145,7 @@ export class Model implements AsyncDisposable {
     );
     for (const layer of layers) this.workshop.checkLayer(layer, 'layers', 0);
     const tokens: number[][] = [];
-    for (const input of inputs) tokens.push((await render(this.engine, input, call, 0)).tokens);
+    for (const input of inputs) tokens.push(await promptTokens(this.engine, input, call, 0));
     return this.workshop.activations(tokens, layers, call);
   }
 
@@ -171,15 +171,13 @@ export class Model implements AsyncDisposable {
   async readStance(prompt: Prompt, options: Watch = {}): Promise<Stance> {
     const input = this.accept(prompt);
     const watch = check(schemas.watchSchema, options, 'options');
-    await render(this.engine, input, {});
+    await promptTokens(this.engine, input, {}, 1);
     return stanceOf(this.engine, await this.calibrate(watch), input, watch);
   }
 
   /** The prompt's tokens, template included. */
   async tokenize(prompt: Prompt, options: PromptOptions = {}): Promise<number[]> {
-    return (
-      await tokenizePrompt(this.engine, this.accept(prompt), check(schemas.renderSchema, options, 'options'))
-    ).tokens;
+    return promptTokens(this.engine, this.accept(prompt), check(schemas.renderSchema, options, 'options'));
   }
 
   async countTokens(prompt: Prompt, options: PromptOptions = {}): Promise<number> {
@@ -196,10 +194,7 @@ export class Model implements AsyncDisposable {
   /** A token's bytes, which may be part of a character. */
   tokenBytes(token: number): Buffer {
     this.checkOpen();
-    return addon().piece(
-      this.engine.model.handle,
-      check(z.int().min(0).lt(this.info.vocabularySize), token, 'token'),
-    );
+    return addon().piece(this.engine.model.handle, this.checkToken(check(tokenId, token, 'token'), 'token'));
   }
 
   /** Fails the calls that are running, and frees the model's memory. */
@@ -216,41 +211,55 @@ export class Model implements AsyncDisposable {
     if (this.disposed) throw new Error('The model has been disposed.');
   }
 
+  private checkToken(token: number, field: string): number {
+    const { vocabularySize } = this.info;
+    if (token < vocabularySize) return token;
+    throw new InputError(`Token ${token} is outside the vocabulary of ${vocabularySize}.`, { field });
+  }
+
   private accept(prompt: Prompt): Prompt {
     this.checkOpen();
     return check(promptSchema, prompt, 'prompt');
   }
 
-  private async write(
-    prompt: Prompt,
-    options: GenerateOptions,
-    onChunk?: (chunk: Chunk) => void,
-  ): Promise<Reply> {
-    const input = this.accept(prompt);
-    const call = check(schemas.generateSchema, options, 'options');
+  /**
+   * The one path to a reply, for a prompt and settings that have been checked. `onChunk` gets each chunk as it comes.
+   * @internal
+   */
+  async write(prompt: Prompt, call: GenerateSettings, onChunk?: (chunk: Chunk) => void): Promise<Reply> {
+    this.checkOpen();
     call.signal?.throwIfAborted();
     const beganAt = performance.now();
-    const rendered = await render(this.engine, input, call);
-    const plan = await this.planner.plan({ prompt: input, tokens: rendered.tokens }, call);
-    if (plan.report) onChunk?.({ text: '', reasoning: '', steering: plan.report });
+    const logitBias = Object.entries(call.logitBias).map(([token, bias]): [number, number] => [
+      this.checkToken(Number(token), 'logitBias'),
+      bias,
+    ]);
+    const rendered = await render(this.engine, prompt, call);
+    try {
+      const plan = await this.planner.plan({ prompt, tokens: rendered.tokens }, call);
+      if (plan.report) onChunk?.({ text: '', reasoning: '', steering: plan.report });
 
-    const written = await writeReply(this.engine, {
-      ...call,
-      prompt: rendered,
-      steering: plan.steering,
-      maxTokens: call.maxTokens ?? Infinity,
-      // Dividing by a smaller temperature overflows, and the result is greedy anyway.
-      temperature: call.temperature < 1e-6 ? 0 : call.temperature,
-      seed: call.seed === undefined ? randomInt(SEEDS) : ((call.seed % SEEDS) + SEEDS) % SEEDS,
-      logitBias: Object.entries(call.logitBias).map(([token, bias]) => [Number(token), bias]),
-      thinkingBudget: call.thinkingBudget ?? -1,
-      trace: call.trace || call.logprobs !== undefined,
-      alphas: plan.report?.alphas ?? [0],
-      // JSON may give its verdict in any field.
-      handsOver: plan.steering?.reference !== undefined && !call.schema,
-      beganAt,
-      onChunk,
-    });
-    return { ...written.reply, ...(plan.report && { steering: finalReport(plan, written) }) };
+      const written = await writeReply(this.engine, {
+        ...call,
+        prompt: rendered,
+        steering: plan.steering,
+        maxTokens: call.maxTokens ?? Infinity,
+        // Dividing by a smaller temperature overflows, and the result is greedy anyway.
+        temperature: call.temperature < 1e-6 ? 0 : call.temperature,
+        seed: call.seed === undefined ? randomInt(SEEDS) : ((call.seed % SEEDS) + SEEDS) % SEEDS,
+        logitBias,
+        trace: call.trace || call.logprobs !== undefined,
+        alphas: plan.report?.alphas ?? [0],
+        // JSON may give its verdict in any field.
+        handsOver: plan.steering?.reference !== undefined && !call.schema,
+        beganAt,
+        onChunk,
+      });
+      const reply = { ...written.reply, ...(plan.report && { steering: finalReport(plan, written) }) };
+      onChunk?.({ text: '', reasoning: '', reply });
+      return reply;
+    } finally {
+      release(rendered.chat);
+    }
   }
 }

@@ -1,7 +1,7 @@
 // What callers may pass, and the checks that it gets.
 import { z } from 'zod';
 import type { Prompt, PromptOptions } from '../chat/prompt.js';
-import { jsonSchema, promptSchema, toolList, toolSchema } from '../chat/prompt-schema.js';
+import { jsonSchema, promptSchema, toolsSchema, variablesSchema } from '../chat/prompt-schema.js';
 import type { Watch } from '../io/progress.js';
 import type { ExtractionMethod } from '../method/direction.js';
 import type { Backend } from '../native/backends.js';
@@ -118,13 +118,16 @@ const watch = {
 const rendering = {
   raw: z.boolean().optional(),
   thinking: z.boolean().optional(),
+  reasoningEffort: z.enum(['minimal', 'low', 'medium', 'high', 'xhigh', 'max']).optional(),
+  continueLast: z.boolean().optional(),
+  templateVariables: variablesSchema.optional(),
   schema: jsonSchema.optional(),
-  tools: toolList(toolSchema).optional(),
+  tools: toolsSchema.optional(),
   toolChoice: z.enum(['auto', 'required', 'none']).optional(),
   parallelToolCalls: z.boolean().optional(),
 };
 
-export const steeringShape = {
+const steeringShape = {
   gate: z.enum(['reference', 'cosine', 'uniform']).optional(),
   steer: z.enum(['token', 'reply']).optional(),
   alphas: z
@@ -182,13 +185,16 @@ export const generateSchema = scoreSchema.extend({
   minP: z.number().min(0).max(1).default(0.05),
   seed: z.int().optional(),
   stop: z
-    .union([stop.transform((one) => [one]), z.array(stop).max(64)], 'a non-empty string or a list of them')
+    .union([stop, z.array(stop).max(64)], 'a string or a list of them')
+    .transform((given) => [given].flat())
     .default([]),
   until: callback<NonNullable<GenerateOptions['until']>>(),
   repeatPenalty: z.number().min(0.01).max(100).default(1),
   frequencyPenalty: penalty,
   presencePenalty: penalty,
-  logitBias: z.record(z.string().regex(/^\d{1,9}$/), z.number().min(-1e4).max(1e4)).default({}),
+  logitBias: z
+    .record(z.string().regex(/^\d{1,9}$/, "a token's id"), z.number().min(-1e4).max(1e4))
+    .default({}),
   ignoreEos: z.boolean().default(false),
   thinkingBudget: z
     .int()
@@ -198,6 +204,9 @@ export const generateSchema = scoreSchema.extend({
   trace: z.boolean().default(false),
   logprobs: z.int().min(0).max(1000).optional(),
 });
+
+/** Checked, and with the defaults filled in. */
+export type GenerateSettings = z.output<typeof generateSchema>;
 
 export const activationSchema = z.strictObject({
   ...watch,

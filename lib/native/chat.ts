@@ -1,6 +1,13 @@
 // The types of what native/ exports for chat templates and for sampling.
 import type { Handle } from './addon.js';
 
+export interface Grammar {
+  /** In GBNF, llama.cpp's notation. */
+  rules: string;
+  /** Whether it holds only from where a tool call opens. */
+  lazy: boolean;
+}
+
 export interface SamplerOptions {
   seed: number;
   temperature: number;
@@ -14,16 +21,26 @@ export interface SamplerOptions {
   /** −1 for none. */
   thinkingBudget: number;
   logitBias: [token: number, bias: number][];
+  /** In place of the chat's own. */
+  grammar?: Grammar;
 }
 
 export interface NativeChat {
   handle: Handle<'chat'>;
   tokens: number[];
+  /** What the template wrote. */
+  text: string;
+  /** What the reply holds already, where it continues the assistant's last message. */
+  begun: ParsedReply;
   stops: string[];
   /** Whether a reply may open with thinking. */
   reasons: boolean;
   /** Whether a grammar holds the reply to a schema or to the tools' syntax. */
   constrained: boolean;
+  /** That grammar, and whether a fixed marker opens each call. */
+  grammar: Grammar & { marked: boolean };
+  /** Whether the template itself acts on `reasoning_effort`. */
+  readsEffort: boolean;
 }
 
 export interface ToolCall {
@@ -45,7 +62,10 @@ export interface ChatAddon {
     template: string,
     tokens: { bos: string; eos: string },
   ): Promise<{ thinks: boolean; callsTools: boolean }>;
-  /** `request` is JSON: `{ messages, tools, toolChoice, parallelToolCalls, schema, thinking }`, the first two as OpenAI has them. */
+  /**
+   * `request` is JSON: `{ messages, tools, toolChoice, parallelToolCalls, schema, thinking, continues, variables }`,
+   * the first two as OpenAI has them.
+   */
   startChat(model: Handle<'model'>, request: string): Promise<NativeChat>;
   parseReply(chat: Handle<'chat'>, text: string, token: number, last: boolean): ParsedReply;
 

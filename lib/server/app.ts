@@ -1,30 +1,33 @@
 // The routes.
-import { randomUUID } from 'node:crypto';
+import { finished } from 'node:stream/promises';
 import type { HttpBindings } from '@hono/node-server';
+import { RESPONSE_ALREADY_SENT } from '@hono/node-server/utils/response';
 import { type Context, Hono } from 'hono';
-import { bodyLimit } from 'hono/body-limit';
 import { cors } from 'hono/cors';
 import { secureHeaders } from 'hono/secure-headers';
-import { streamSSE } from 'hono/streaming';
 import { getMimeType } from 'hono/utils/mime';
-import { InputError } from '../io/check.js';
 import { page } from '../io/pages.js';
-import type { Model, Reply } from '../model/model.js';
-import { joinChoices, writeChoices } from './choices.js';
+import type { Model } from '../model/model.js';
+import { answer } from './answer.js';
+import { readJson } from './body.js';
+import { chatCompletions } from './chat-completions.js';
+import { completions } from './completions.js';
 import { ApiError } from './errors.js';
 import { checkCaller, checkKey } from './guard.js';
 import { createMetrics } from './metrics.js';
-import { chatOrder, completionOrder, type Order, type Vectors } from './requests.js';
-import { chatShape, completionShape, type Part, type Shape, usageOf } from './shapes.js';
+import type { Vectors } from './options.js';
+import { RecentItems } from './recent-items.js';
+import { responses } from './responses.js';
+import { type Route, type Served, unixSeconds } from './route.js';
 import { Slots } from './slots.js';
+import { Spellings } from './spellings.js';
 
-const MAX_BODY_BYTES = 4e6;
-const PAGES = {
-  '/': 'playground.html',
-  '/playground.js': 'playground.js',
-  '/playground.css': 'playground.css',
-  '/theme.css': 'theme.css',
+const ROUTES: Record<string, Route> = {
+  '/v1/chat/completions': chatCompletions,
+  '/v1/responses': responses,
+  '/v1/completions': completions,
 };
+const IGNORED_HEADER = 'Molace-Ignored-Fields';
 
 export interface AppSettings {
   name: string;
@@ -36,9 +39,30 @@ export interface AppSettings {
   origins: readonly string[];
 }
 
-type Env = { Bindings: HttpBindings; Variables: { closed: AbortSignal } };
+/** `over` fires once the request needs the model no more: it is answered, or its client has left. */
+type Env = { Bindings: HttpBindings; Variables: { over: AbortController } };
 
-const seconds = () => Math.floor(Date.now() / 1000);
+/** Blames the base URL only where another would have led to a route. */
+function notServed(method: string, path: string): ApiError {
+  if (Object.hasOwn(ROUTES, path)) return new ApiError(405, 'method_not_allowed', `${path} takes only POST.`);
+  const paths = [...Object.keys(ROUTES), '/v1/models'];
+  const meant = paths.find((each) => path.replace(/\/$/, '').endsWith(each.slice('/v1'.length)));
+  let advice = `It speaks OpenAI's API, at ${paths.join(', ')}.`;
+  if (meant) advice = `The route is ${meant}: the base URL ends in /v1.`;
+  else if (/^\/v1\/(responses\/resp|conversations)/.test(path))
+    advice = 'It stores no responses or conversations.';
+  return new ApiError(
+    404,
+    'not_found',
+    `This server does not serve ${method} ${path.slice(0, 200)}. ${advice}`,
+  );
+}
+
+async function sendPage(context: Context<Env>, file: string): Promise<Response> {
+  const text = await page(file).catch(() => undefined);
+  if (text === undefined) return context.notFound();
+  return context.body(text, 200, { 'content-type': getMimeType(file) ?? 'text/plain' });
+}
 
 export function createApp(
   model: Model,
@@ -47,92 +71,58 @@ export function createApp(
   const app = new Hono<Env>();
   const slots = new Slots(parallel, queue);
   const metrics = createMetrics(model, slots);
+  const served: Served = { name, vectors, spellings: new Spellings(model), recentItems: new RecentItems() };
   const listed = {
     id: name,
     object: 'model',
-    created: seconds(),
+    created: unixSeconds(),
     owned_by: 'molace-cpp',
     vectors: [...vectors.keys()],
   };
 
-  async function complete(
-    context: Context<Env>,
-    shape: Shape,
-    read: (json: unknown, vectors: Vectors) => Order,
-  ): Promise<Response> {
-    const json = await context.req.json<unknown>().catch((error: unknown) => {
-      throw error instanceof SyntaxError ? new InputError('The body is not valid JSON.') : error;
-    });
-    const order = read(json, vectors);
-    await slots.take(context.var.closed);
-
-    const head = { id: `${shape.prefix}-${randomUUID()}`, created: seconds(), model: name };
-    const replies: Reply[] = [];
-    const choiceOf = (part: Part) => {
-      if (part.reply) metrics.countReply((replies[part.index] = part.reply));
-      return shape.choice(part, order, model);
-    };
-    const parts = writeChoices(model, order, context.var.closed);
-    if (!order.stream) {
-      const choices = (await joinChoices(parts)).map(choiceOf);
-      return context.json({ ...head, object: shape.object.whole, choices, usage: usageOf(replies, order) });
+  async function reply(context: Context<Env>, route: Route): Promise<Response> {
+    const { incoming, outgoing } = context.env;
+    const { over } = context.var;
+    const request = route(await readJson(incoming), served);
+    const headers = Object.fromEntries(context.res.headers);
+    const ignored = request.ignored.slice(0, 32).map((field) => field.slice(0, 64).replace(/[^\w.-]/g, '?'));
+    if (ignored.length > 0) headers[IGNORED_HEADER] = ignored.join(', ');
+    try {
+      await slots.take(over.signal);
+      for (const each of await answer(model, request, outgoing, headers, over.signal))
+        metrics.countReply(each);
+    } finally {
+      over.abort();
     }
-
-    const first = await parts.next();
-    return streamSSE(context, async (events) => {
-      const send = (choices: object[], usage: object | null) =>
-        events.writeSSE({
-          data: JSON.stringify({
-            ...head,
-            object: shape.object.chunk,
-            choices,
-            ...(order.streamUsage && { usage }),
-          }),
-        });
-      try {
-        for (let next = first; !next.done; next = await parts.next())
-          await send([choiceOf(next.value)], null);
-        if (order.streamUsage) await send([], usageOf(replies, order));
-      } catch (error) {
-        await events.writeSSE({ data: JSON.stringify(ApiError.from(error).body) });
-      }
-      await events.writeSSE({ data: '[DONE]' });
-    });
+    return RESPONSE_ALREADY_SENT;
   }
 
-  app.use((context, next) => {
-    const { outgoing } = context.env;
-    const closed = new AbortController();
-    context.set('closed', closed.signal);
+  app.use(async (context, next) => {
+    const { incoming, outgoing } = context.env;
+    const over = new AbortController();
+    context.set('over', over);
     outgoing.once('close', () => {
       metrics.countRequest(outgoing.writableFinished ? outgoing.statusCode : 499);
-      closed.abort();
+      over.abort();
     });
-    return next();
+    await next();
+    // Closing on a client that is still sending would reset the connection, and lose it the refusal.
+    if (!outgoing.shouldKeepAlive) await finished(incoming.resume()).catch(() => undefined);
   });
-  app.use(checkCaller(hosts, origins), cors({ origin: [...origins], exposeHeaders: ['Retry-After'] }));
-  const ownOnly = { defaultSrc: ["'self'"], imgSrc: ['data:'], frameAncestors: ["'none'"] };
-  for (const [path, file] of Object.entries(PAGES)) {
-    app.get(
-      path,
-      secureHeaders({ contentSecurityPolicy: ownOnly, strictTransportSecurity: false }),
-      async (context) => context.body(await page(file), 200, { 'content-type': getMimeType(file) as string }),
-    );
-  }
+  app.use(
+    checkCaller(hosts, origins),
+    cors({ origin: [...origins], exposeHeaders: ['Retry-After', IGNORED_HEADER] }),
+  );
+  const ownOnly = secureHeaders({
+    contentSecurityPolicy: { defaultSrc: ["'self'"], imgSrc: ['data:'], frameAncestors: ["'none'"] },
+    strictTransportSecurity: false,
+  });
+  app.get('/', ownOnly, (context) => sendPage(context, 'playground.html'));
+  app.get('/theme.css', ownOnly, (context) => sendPage(context, 'theme.css'));
+  app.get('/:file{playground[\\w.-]*}', ownOnly, (context) => sendPage(context, context.req.param('file')));
   app.get('/health', (context) => context.json({ status: 'ok' }));
 
   app.use(checkKey(apiKey));
-  const tooLarge = new ApiError(
-    413,
-    'body_too_large',
-    `The body is over ${MAX_BODY_BYTES / 1e6} MB. Shorten it.`,
-  );
-  app.use(
-    bodyLimit({
-      maxSize: MAX_BODY_BYTES,
-      onError: (context) => context.json(tooLarge.body, tooLarge.status),
-    }),
-  );
   app.get('/metrics', async (context) =>
     context.text(await metrics.registry.metrics(), 200, { 'content-type': metrics.registry.contentType }),
   );
@@ -142,15 +132,12 @@ export function createApp(
       throw new ApiError(404, 'model_not_found', `This server's only model is ${name}.`);
     return context.json(listed);
   });
-  app.post('/v1/chat/completions', (context) => complete(context, chatShape, chatOrder));
-  app.post('/v1/completions', (context) => complete(context, completionShape, completionOrder));
+  for (const [path, route] of Object.entries(ROUTES)) app.post(path, (context) => reply(context, route));
 
-  app.notFound((context) =>
-    context.json(
-      new ApiError(404, 'not_found', 'There is no such route. The base URL ends in /v1.').body,
-      404,
-    ),
-  );
+  app.notFound((context) => {
+    const { body, status } = notServed(context.req.method, context.req.path);
+    return context.json(body, status, status === 405 ? { allow: 'POST' } : {});
+  });
   app.onError((error, context) => {
     const { body, status } = ApiError.from(error);
     return context.json(body, status, status === 429 ? { 'retry-after': '1' } : {});

@@ -1,6 +1,6 @@
 import { once } from 'node:events';
-import { createServer } from 'node:http';
-import { type AddressInfo, isIPv6 } from 'node:net';
+import { createServer, type IncomingMessage } from 'node:http';
+import { type AddressInfo, isIPv6, type Socket } from 'node:net';
 import { hostname } from 'node:os';
 import { basename } from 'node:path';
 import { getRequestListener } from '@hono/node-server';
@@ -9,10 +9,13 @@ import { check, InputError } from '../io/check.js';
 import type { Model } from '../model/model.js';
 import { createApp } from './app.js';
 import { isLoopback } from './guard.js';
-import type { Vectors } from './requests.js';
+import type { Vectors } from './options.js';
 
-/** A client that takes none of its reply for this long is dropped, or it would hold its slot for ever. */
-const STALLED_MS = 60_000;
+/**
+ * A client that takes none of its reply is dropped within twice this time, since Node lets a timeout pass once where
+ * any of a write was sent.
+ */
+const STALLED_MS = 30_000;
 
 const origin = z
   .string()
@@ -59,15 +62,31 @@ export async function serve(
   const name = basename(model.info.path, '.gguf');
   const listener = getRequestListener(
     createApp(model, { name, vectors, parallel, queue, apiKey, hosts, origins: allowOrigin }).fetch,
-    { overrideGlobalObjects: false },
+    // Node itself discards a body that nobody read, and keeps the connection. The adapter would cut it short.
+    { overrideGlobalObjects: false, autoCleanupIncoming: false },
   );
 
+  const connections = new Map<Socket, Set<IncomingMessage>>();
+  /** Node would wait for ever on a connection that has sent no request, or half of one. */
+  function dropIfIdle(socket: Socket): void {
+    if (![...(connections.get(socket) ?? [])].some(({ complete }) => complete)) socket.destroy();
+  }
+
   const server = createServer((request, response) => {
+    const { socket } = request;
+    connections.get(socket)?.add(request);
     response.setTimeout(STALLED_MS, () =>
       response.writableLength > 0 ? response.destroy() : response.setTimeout(STALLED_MS),
     );
-    response.once('close', () => server.listening || server.closeIdleConnections());
+    response.once('close', () => {
+      connections.get(socket)?.delete(request);
+      if (!server.listening) dropIfIdle(socket);
+    });
     void listener(request, response);
+  });
+  server.on('connection', (socket) => {
+    connections.set(socket, new Set());
+    socket.once('close', () => connections.delete(socket));
   });
   await once(server.listen(port, host), 'listening').catch((error: NodeJS.ErrnoException) => {
     throw new InputError(
@@ -76,6 +95,10 @@ export async function serve(
   });
   return {
     url: `http://${isIPv6(host) ? `[${host}]` : host}:${(server.address() as AddressInfo).port}`,
-    close: async () => void (await once(server.close(), 'close')),
+    async close() {
+      const closed = once(server.close(), 'close');
+      for (const socket of connections.keys()) dropIfIdle(socket);
+      await closed;
+    },
   };
 }

@@ -1,0 +1,182 @@
+// POST /v1/responses: the request. response-format.ts has the reply.
+import { z } from 'zod';
+import type { Message } from '../chat/prompt.js';
+import { check, show } from '../io/check.js';
+import { fields, parseBody } from './body.js';
+import { refuse } from './errors.js';
+import {
+  argumentsSchema,
+  MAX_MESSAGES,
+  roleSchema,
+  textSchema,
+  verbositySchema,
+  withVerbosity,
+} from './messages.js';
+import {
+  chatOptions,
+  chatSchema,
+  effortSchema,
+  functionSchema,
+  passed,
+  settingsOf,
+  tokenLimit,
+  toolChoiceSchema,
+} from './options.js';
+import type { RecentItems } from './recent-items.js';
+import { responseFormat } from './response-format.js';
+import type { Route } from './route.js';
+
+const NEED_STATE = ['previous_response_id', 'conversation', 'prompt', 'background'] as const;
+/** References may stand for no more than a body could hold. */
+const MAX_REFERRED_CHARACTERS = 4e6;
+
+const itemSchema = fields(
+  z.discriminatedUnion(
+    'type',
+    [
+      z.object({ type: z.literal('message').optional(), role: roleSchema, content: textSchema }),
+      z.object({
+        type: z.literal('reasoning'),
+        content: textSchema.default(''),
+        summary: textSchema.default(''),
+      }),
+      z.object({
+        type: z.literal('function_call'),
+        call_id: z.string(),
+        name: z.string(),
+        arguments: argumentsSchema,
+      }),
+      z.object({ type: z.literal('function_call_output'), call_id: z.string(), output: textSchema }),
+    ],
+    'a message, reasoning, a function call or its output',
+  ),
+);
+
+type Item = z.output<typeof itemSchema>;
+
+const bodySchema = chatSchema.extend({
+  input: z
+    .union([z.string(), z.array(z.looseObject({})).max(MAX_MESSAGES)], 'a string or a list of items')
+    .default([]),
+  instructions: z.string().optional(),
+  max_output_tokens: tokenLimit.optional(),
+  text: fields(
+    z.object({
+      format: fields(
+        z.looseObject({ type: z.enum(['text', 'json_object', 'json_schema']), schema: passed }),
+      ).default({ type: 'text' }),
+      verbosity: verbositySchema,
+    }),
+  ).prefault({}),
+  reasoning: fields(z.object({ effort: effortSchema })).optional(),
+  tools: z.array(z.looseObject({ type: z.literal('function') })).default([]),
+  tool_choice: toolChoiceSchema(
+    z.object({ type: z.literal('function'), name: z.string() }).transform(({ name }) => name),
+  ),
+  include: z.array(z.string()).default([]),
+  store: z.boolean().default(true),
+  metadata: z.record(z.string(), z.string()).default({}),
+  truncation: z.enum(['auto', 'disabled']).optional(),
+  previous_response_id: passed,
+  conversation: passed,
+  prompt: passed,
+  background: passed,
+});
+
+function itemsOf(input: readonly Record<string, unknown>[], recent: RecentItems): Item[] {
+  let referred = 0;
+  return input.map((item, i) => {
+    const field = `input[${i}]`;
+    // A reference may leave out its type.
+    if ((item.type ?? (item.id && !item.role && 'item_reference')) !== 'item_reference')
+      return check(itemSchema, item, field);
+    const json = typeof item.id === 'string' ? recent.get(item.id) : undefined;
+    if (json === undefined)
+      refuse(
+        field,
+        `is an item_reference to ${show(item.id)}, which this server has not stored. Send the item itself, as clients do under store: false`,
+      );
+    if ((referred += json.length) > MAX_REFERRED_CHARACTERS)
+      refuse('input', `refers to over ${MAX_REFERRED_CHARACTERS / 1e6} million characters. Shorten it`);
+    return check(itemSchema, JSON.parse(json), field);
+  });
+}
+
+/** An assistant's turn is several items: its reasoning, its text and its calls, in that order. */
+function messagesOf(items: readonly Item[]): Message[] {
+  const messages: Message[] = [];
+  for (const item of items) {
+    const last = messages.at(-1);
+    const turn = last?.role === 'assistant' ? last : undefined;
+    if (item.type === 'function_call_output') {
+      messages.push({ role: 'tool', content: item.output, toolCallId: item.call_id });
+    } else if (item.type === 'reasoning') {
+      messages.push({ role: 'assistant', content: '', reasoning: item.content || item.summary });
+    } else if (item.type === 'function_call') {
+      const toolCalls = [
+        ...(turn?.toolCalls ?? []),
+        { id: item.call_id, name: item.name, arguments: item.arguments },
+      ];
+      if (turn) turn.toolCalls = toolCalls;
+      else messages.push({ role: 'assistant', content: '', toolCalls });
+    } else if (item.role === 'assistant' && turn?.content === '') {
+      turn.content = item.content;
+    } else {
+      messages.push({ role: item.role, content: item.content });
+    }
+  }
+  return messages;
+}
+
+export const responses: Route = (json, served) => {
+  const { body, ignored } = parseBody(bodySchema, json);
+  const { input, instructions, text, stream } = body;
+  const stateful = NEED_STATE.find((field) => body[field]);
+  if (stateful)
+    refuse(
+      stateful,
+      'needs stored state, and this server stores no responses. Send the whole conversation as input',
+    );
+
+  const messages: Message[] = [
+    ...(instructions ? [{ role: 'system', content: instructions } as const] : []),
+    ...(typeof input === 'string'
+      ? [{ role: 'user', content: input } as const]
+      : messagesOf(itemsOf(input, served.recentItems))),
+  ];
+  if (messages.length === 0) refuse('input', 'is empty. Give some text');
+
+  const anyJson = { text: undefined, json_object: { type: 'object' }, json_schema: {} }[text.format.type];
+  const listsLogprobs = body.top_logprobs || body.include.includes('message.output_text.logprobs');
+  const options = chatOptions(body, {
+    tools: check(z.array(functionSchema), body.tools, 'tools'),
+    choice: body.tool_choice,
+    schema: { 'text.format.schema': text.format.schema ?? anyJson },
+    effort: body.reasoning?.effort,
+  })
+    .set('maxTokens', { max_output_tokens: body.max_output_tokens })
+    .set('logprobs', { top_logprobs: listsLogprobs ? (body.top_logprobs ?? 0) : undefined });
+  const settings = settingsOf(body, options, 'input', served.vectors);
+
+  const given = json as Record<string, unknown>;
+  const echoed = {
+    instructions: instructions ?? null,
+    max_output_tokens: given.max_output_tokens ?? null,
+    metadata: body.metadata,
+    parallel_tool_calls: settings.options.parallelToolCalls ?? true,
+    reasoning: { effort: body.reasoning?.effort ?? null, summary: null },
+    temperature: settings.options.temperature,
+    text,
+    tool_choice: given.tool_choice ?? 'auto',
+    tools: body.tools,
+    top_p: settings.options.topP,
+  };
+  return {
+    ...settings,
+    prompts: [withVerbosity(messages, text.verbosity)],
+    choicesPerPrompt: 1,
+    stream,
+    ignored,
+    format: (send) => responseFormat({ ...settings, echoed, remembers: body.store }, served, send),
+  };
+};
