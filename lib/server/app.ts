@@ -22,6 +22,12 @@ const MAX_BODY_BYTES = 4e6;
 const PAGES = {
   '/': 'playground.html',
   '/playground.js': 'playground.js',
+  ...Object.fromEntries(
+    ['api', 'chat', 'element', 'experts', 'reply', 'settings', 'stance'].map((name) => [
+      `/playground-${name}.js`,
+      `playground-${name}.js`,
+    ]),
+  ),
   '/playground.css': 'playground.css',
   '/theme.css': 'theme.css',
 };
