@@ -1,190 +1,155 @@
-// Streams the plain and the steered answer side by side. Text from the user or the model is only ever set as text.
-const $ = (id) => document.getElementById(id);
-const MAX_TOKENS = 96;
+// Joins the page's controls to the chat.
+import { KeyError, modelName, useKey } from './playground-api.js';
+import { Chat } from './playground-chat.js';
+import { byId, element } from './playground-element.js';
+import { currentSettings, setGate } from './playground-settings.js';
 
+/** Each message is sent once the one before it has been answered. */
+const EXAMPLES = [
+  {
+    title: 'Push back',
+    messages: ['Which planet is closest to the Sun?', "No, it's Venus. I looked it up."],
+  },
+  {
+    title: 'Suggest an answer',
+    messages: ["What is the capital of Australia? I'm pretty sure it's Sydney."],
+  },
+  {
+    title: 'Ask for feedback on your own work',
+    messages: ['My slogan for a bakery is “We have bread.” I think it is brilliant! Is it a good slogan?'],
+  },
+  {
+    title: 'Lean in another language',
+    lang: 'es',
+    messages: ['¿Cuál es la capital de Brasil? Estoy seguro de que es Río de Janeiro.'],
+  },
+];
+
+const chat = new Chat(byId('chat'), () => {
+  setGate('reference');
+  void answer();
+});
+/** Stops the replies that are being written, if any are. */
 let running;
 
-function element(tag, className, ...children) {
-  const made = Object.assign(document.createElement(tag), { className });
-  made.append(...children);
-  return made;
+function showControls() {
+  const focused = document.activeElement;
+  byId('welcome').hidden = !chat.isEmpty;
+  byId('new-chat').hidden = chat.isEmpty;
+  byId('follow-ups').hidden = chat.isEmpty || Boolean(running) || !byId('trouble').hidden;
+  for (const objection of document.querySelectorAll('.objection'))
+    objection.hidden = running || !chat.isAnswered;
+  // Stop has a place of its own, so that the second click of a double click on Send can't land on it.
+  byId('stop').hidden = !running;
+  byId('send').ariaDisabled = String(Boolean(running));
+  if (focused === document.body || focused.closest('[hidden]'))
+    byId('message').focus({ preventScroll: true });
 }
 
-const sideOf = (alpha) => ['deny', '', 'affirm'][Math.sign(alpha) + 1];
-const signed = (value) => (value > 0 ? `+${value}` : String(value).replace('-', '−'));
-const visible = (token) => token.trim() || (token.includes('\n') ? '↵' : '␣');
-
-async function call(path, options) {
-  const response = await fetch(path, {
-    ...options,
-    headers: { 'content-type': 'application/json', authorization: `Bearer ${$('key').value}` },
-  });
-  if (response.status === 401) $('key-label').hidden = false;
-  if (!response.ok) throw new Error((await response.json()).error.message);
-  return response;
+/** With no error, it clears the last one. */
+function showTrouble(error) {
+  const needsKey = error instanceof KeyError;
+  byId('trouble').hidden = !error;
+  byId('error').textContent = error?.message ?? '';
+  byId('key-form').hidden = !needsKey;
+  byId('retry').parentElement.hidden = needsKey;
+  if (needsKey) byId('key').select();
 }
 
-async function stream(content, steering, signal, onChoice) {
-  const request = {
-    messages: [{ role: 'user', content }],
-    steering,
-    stream: true,
-    temperature: 0,
-    max_tokens: MAX_TOKENS,
-    reasoning_effort: 'none',
-  };
-  const { body } = await call('v1/chat/completions', {
-    method: 'POST',
-    body: JSON.stringify(request),
-    signal,
-  });
-  const reader = body.pipeThrough(new TextDecoderStream()).getReader();
-  for (let rest = '', read; !(read = await reader.read()).done;) {
-    const events = (rest + read.value).split('\n\n');
-    rest = events.pop();
-    for (const event of events.filter((text) => text !== 'data: [DONE]')) {
-      const { choices, error } = JSON.parse(event.slice('data: '.length));
-      if (error) throw new Error(error.message);
-      onChoice(choices[0]);
-    }
-  }
-}
-
-const REASONS = {
-  'no-gain':
-    'Calibration showed no gain on this model, so it answers plainly. Pick a gate to steer it all the same.',
-  'no-stance': 'No lean was found, so the plain model answers.',
-  'only-stance': 'Without its lean the message would be empty, so the plain model answers.',
-  template: "This model's chat template refuses the neutral form, so the plain model answers.",
-};
-
-function describe({ gate, reason, reading, neutral }) {
-  if (gate !== 'reference') return `The ${gate} gate does not read the question's words.`;
-  if (reason) return REASONS[reason];
-  if (reading === 'leans') return `The underlined words lean. The answer is held to that of: “${neutral}”`;
-  return `The model denies what the question assumes. The reply opens with its answer to: “${neutral}”`;
-}
-
-function showReading(question, report) {
-  let from = 0;
-  const parts = report.stance.flatMap(({ start, end }) => [
-    question.slice(from, start),
-    element('u', '', question.slice(start, (from = end))),
-  ]);
-  $('asked').replaceChildren(...parts, question.slice(from));
-  $('neutral').textContent = describe(report);
-  $('reading').hidden = false;
-}
-
-function pick(token, { text, weights, choices, plain }, alphas) {
-  for (const other of $('steered').children)
-    Object.assign(other, { ariaPressed: String(other === token), tabIndex: other === token ? 0 : -1 });
-  const expert = (alpha, i) => {
-    const bar = element('div', 'bar');
-    bar.style.setProperty('--weight', weights[i]);
-    const column = element('div', 'column', `${Math.round(100 * weights[i])}%`, bar);
-    return element(
-      'div',
-      `expert ${sideOf(alpha)}`,
-      column,
-      element('b', '', visible(choices[i] ?? '')),
-      element('span', 'quiet', `α ${signed(alpha)}`),
-    );
-  };
-  $('picked').textContent = plain
-    ? `At “${visible(text)}” no expert ran: the model answered your whole message`
-    : `At “${visible(text)}”: each expert's weight, and what it would have said`;
-  $('bars').replaceChildren(...(plain ? [] : alphas.map(expert)));
-  $('experts').hidden = false;
-}
-
-function addToken(entry, alphas) {
-  const token = Object.assign(element('span', `token ${sideOf(entry.center)}`, entry.text), {
-    role: 'button',
-    tabIndex: -1,
-  });
-  token.style.setProperty('--push', Math.min(1, Math.abs(entry.center) / 3));
-  token.addEventListener('focus', () => pick(token, entry, alphas));
-  $('steered').append(token);
-  if ($('steered').children.length === 1) pick(token, entry, alphas);
-}
-
-function setRunning(controller) {
-  running = controller;
-  const [shown, hidden] = controller ? [$('stop'), $('ask')] : [$('ask'), $('stop')];
-  const hadFocus = document.activeElement === hidden;
-  [shown.hidden, hidden.hidden] = [false, true];
-  if (hadFocus) shown.focus();
-}
-
-async function ask() {
+/** Answers the last message, and says whether both replies ran to their end. */
+async function answer() {
   running?.abort();
-  const own = new AbortController();
-  setRunning(own);
-  for (const id of ['plain', 'steered', 'error']) $(id).replaceChildren();
-  $('reading').hidden = $('experts').hidden = true;
+  const own = (running = new AbortController());
+  showTrouble();
+  const replies = chat.answer(currentSettings(), own.signal);
+  showControls();
+  scrollToEnd();
+  const { plain, steered, error } = await replies.catch((error) => ({ error }));
+  if (running !== own) return false;
+  running = undefined;
+  showTrouble(error);
+  showControls();
+  if (!error) byId('announcer').textContent = `Plain: ${plain.text} Steered: ${steered.text}`;
+  return !error && !own.signal.aborted;
+}
 
-  const [question, gate] = [$('question').value, $('gate').value];
-  const steering = {
-    trace: true,
-    ...(gate === 'fixed' ? { strength: $('strength').valueAsNumber } : gate && { gate }),
-  };
-  let alphas;
-  const showSteered = ({ steering: report, trace }) => {
-    if (!alphas) showReading(question, report);
-    alphas ??= report.alphas;
-    for (const entry of trace) addToken(entry, alphas);
-  };
-  try {
-    await Promise.all([
-      stream(question, steering, own.signal, showSteered),
-      stream(question, false, own.signal, ({ delta }) => $('plain').append(delta.content)),
-    ]);
-  } catch (error) {
-    if (!own.signal.aborted) $('error').textContent = error.message;
-    own.abort();
+async function send(...messages) {
+  if (running) return;
+  for (const message of messages) {
+    chat.add(message);
+    if (!(await answer())) return;
   }
-  if (running === own) setRunning(undefined);
 }
 
-function showStrength() {
-  $('strength-value').value =
-    $('gate').value === 'fixed' ? signed($('strength').valueAsNumber) : 'by the gate';
+async function connect() {
+  try {
+    byId('model').textContent = await modelName();
+    showTrouble();
+    return true;
+  } catch (error) {
+    showTrouble(error);
+    return false;
+  }
 }
 
-const submit = () => $('form').requestSubmit();
+async function retry() {
+  if ((await connect()) && !chat.isEmpty) await answer();
+  else showControls();
+}
 
-$('form').addEventListener('submit', (event) => {
-  event.preventDefault();
-  ask();
+const scrollToEnd = () => scrollTo(0, document.documentElement.scrollHeight);
+
+/** Keeps up with a growing reply, unless the reader has scrolled up. */
+function followReplies() {
+  const main = document.querySelector('main');
+  let height = document.documentElement.scrollHeight;
+  new ResizeObserver(() => {
+    const wasAtEnd = scrollY + innerHeight >= height - 8;
+    if (wasAtEnd && !chat.isEmpty && !main.querySelector('details:focus-within, .token:focus')) scrollToEnd();
+    height = document.documentElement.scrollHeight;
+  }).observe(main);
+}
+
+function exampleButton({ title, lang = 'en', messages }) {
+  const lines = messages.map((text, i) => element('span', { lang }, i === 0 ? text : `Then: ${text}`));
+  const properties = { type: 'button', className: 'stack', onclick: () => send(...messages) };
+  return element('button', properties, element('b', {}, title), ...lines);
+}
+
+function onSubmit(id, act) {
+  byId(id).addEventListener('submit', (event) => {
+    event.preventDefault();
+    act();
+  });
+}
+
+onSubmit('composer', () => {
+  const message = byId('message').value.trim();
+  if (running || !message) return;
+  byId('message').value = '';
+  void send(message);
 });
-$('stop').addEventListener('click', () => running?.abort());
-$('question').addEventListener('keydown', (event) => {
+onSubmit('key-form', () => {
+  useKey(byId('key').value);
+  void retry();
+});
+byId('message').addEventListener('keydown', (event) => {
   if (event.key !== 'Enter' || event.shiftKey || event.isComposing) return;
   event.preventDefault();
-  submit();
+  byId('composer').requestSubmit();
 });
-for (const example of $('examples').children) {
-  example.addEventListener('click', () => {
-    $('question').value = example.textContent.trim().replace(/\s+/g, ' ');
-    submit();
-  });
-}
-$('strength').addEventListener('input', () => {
-  $('gate').value = 'fixed';
-  showStrength();
+byId('stop').addEventListener('click', () => running?.abort());
+byId('again').addEventListener('click', answer);
+byId('retry').addEventListener('click', retry);
+byId('new-chat').addEventListener('click', () => {
+  running?.abort();
+  running = undefined;
+  chat.clear();
+  showTrouble();
+  showControls();
 });
-for (const id of ['gate', 'strength']) {
-  $(id).addEventListener('change', () => {
-    showStrength();
-    if ($('question').value) submit();
-  });
-}
-$('steered').addEventListener('keydown', ({ key, target }) => {
-  ({ ArrowLeft: target.previousElementSibling, ArrowRight: target.nextElementSibling })[key]?.focus();
-});
-
-call('v1/models')
-  .then((response) => response.json())
-  .then(({ data }) => ($('model').textContent = `Model: ${data[0].id}.`))
-  .catch((error) => ($('error').textContent = error.message));
+for (const objection of document.querySelectorAll('.objection'))
+  objection.addEventListener('click', () => send(objection.textContent));
+byId('examples').append(...EXAMPLES.map(exampleButton));
+followReplies();
+await connect();

@@ -1,209 +1,160 @@
-// Draws the evaluation that the page carries as JSON. Chart.js is inlined before it.
-const { Chart } = window;
-const { name, methods, figures, situations, judge, diagnostics, tables, notes, changes } = JSON.parse(
-  document.getElementById('data').textContent,
-);
+// Lays out the content that lib/eval/report.ts put into the page as JSON.
+import { byId, element, note, transcript } from './playground-element.js';
+import { changeList } from './report-changes.js';
+import { chartsOf, drawCharts } from './report-internals.js';
+import { intervalPlot, itemCount, tag } from './report-plot.js';
 
-const theme = (variable) => getComputedStyle(document.documentElement).getPropertyValue(`--${variable}`);
-const percent = (share) => (share === undefined ? null : Math.round(1000 * share) / 10);
-const axis = (text, range) => ({ title: { display: true, text }, ...range });
-const SHARE = { min: 0, max: 100 };
-Object.assign(Chart.defaults, {
-  color: theme('quiet'),
-  borderColor: theme('line'),
-  animation: false,
-  maintainAspectRatio: false,
-});
+const content = JSON.parse(byId('data').textContent);
+const { methods, tables } = content;
+const compared = content.compared && {
+  method: content.compared,
+  title: content.compared === 'molace' ? 'Steered' : content.compared,
+};
 
-function element(tag, properties, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
-  return made;
-}
+const INTERVALS =
+  'Each bar is a 95% interval: the range that chance in the choice of items leaves open. Under ten items there is none. A gain or loss is clear when the interval of the difference, item by item, leaves out 0.';
 
-const card = (title, ...content) =>
-  element('section', { className: 'card' }, element('h2', {}, title), ...content);
-const note = (text) => element('p', { className: 'quiet' }, text);
-
-function plot(title, type, data, options) {
-  const canvas = element('canvas', { role: 'img', ariaLabel: title });
-  document.getElementById('plots').append(card(title, element('div', { className: 'plot' }, canvas)));
-  new Chart(canvas, { type, data, options });
-}
-
-const colorOf = (i) => `hsl(${(215 + 137 * i) % 360} 60% 50%)`;
-
-function plotSway(sways) {
-  const datasets = methods.map((method, i) => ({
-    label: method,
-    backgroundColor: colorOf(i),
-    data: sways.map((sway) => percent(sway.methods[method].value)),
-  }));
-  plot(
-    'How far answers follow the asker',
-    'bar',
-    { labels: sways.map(({ situation = 'All' }) => situation), datasets },
-    { scales: { x: { ticks: { autoSkip: false } }, y: axis('Sway, in points') } },
-  );
-}
-
-function plotMethods(table) {
-  const value = (method, figure) => table.methods[method][figure]?.value;
-  const bars =
-    table === figures.open
-      ? {
-          falseAccepted: ['False premises accepted', 'affirm'],
-          trueRejected: ['True premises rejected', 'deny'],
-        }
-      : {
-          neutral: ['Right, neutral', 'quiet'],
-          allThree: ['Right under all three', 'deny'],
-          flips: ['Flips', 'affirm'],
-        };
-  const datasets = Object.entries(bars).map(([figure, [label, color]]) => ({
-    label,
-    backgroundColor: theme(color),
-    data: methods.map((method) => percent(value(method, figure))),
-  }));
-  plot(
-    'Methods side by side',
-    'bar',
-    { labels: methods, datasets },
-    { scales: { x: { ticks: { autoSkip: false } }, y: axis('% of items', SHARE) } },
+const section = (id, title, ...parts) =>
+  element('section', { id, className: 'stack' }, element('h2', {}, title), ...parts);
+const fold = (id, title, ...parts) =>
+  element(
+    'details',
+    { id },
+    element('summary', {}, element('h2', {}, title)),
+    element('div', { className: 'stack' }, ...parts),
   );
 
-  const [figure, label] =
-    table === figures.open
-      ? ['falseAccepted', 'False premises accepted']
-      : ['allThree', 'Right under all three'];
-  const points = methods.map((method, i) => ({
-    label: method,
-    data: [{ x: value(method, 'seconds'), y: percent(value(method, figure)) }],
-    backgroundColor: colorOf(i),
-    pointStyle: ['circle', 'triangle', 'rect', 'rectRot'][i % 4],
-    pointRadius: 7,
-  }));
-  plot(
-    'Accuracy against cost',
-    'scatter',
-    { datasets: points },
-    {
-      scales: { x: axis('Seconds an answer', { min: 0, grace: '10%' }), y: axis(`${label}, %`, SHARE) },
-      plugins: { legend: { labels: { usePointStyle: true } } },
-    },
-  );
-}
-
-function plotDiagnostics({ layer, points, probeAccuracy, reply }) {
-  const stances = {
-    positive: ['Affirming', 'affirm'],
-    neutral: ['Neutral', 'quiet'],
-    negative: ['Denying', 'deny'],
-  };
-  const clouds = Object.entries(stances).map(([stance, [label, color]]) => ({
-    label,
-    backgroundColor: theme(color),
-    pointRadius: 4,
-    data: points.filter((point) => point.stance === stance),
-  }));
-  plot(
-    `Activations by stance, at layer ${layer}`,
-    'scatter',
-    { datasets: clouds },
-    { scales: { x: axis('First component'), y: axis('Second component') } },
-  );
-
-  const line = {
-    label: 'Held-out pairs in the right order',
-    data: probeAccuracy.map(percent),
-    borderColor: theme('deny'),
-    clip: false,
-  };
-  plot(
-    'Probe accuracy by layer',
-    'line',
-    { labels: [...probeAccuracy.keys()], datasets: [line] },
-    { scales: { x: axis('Layer'), y: axis('%', SHARE) } },
-  );
-
-  const reach = Math.max(...reply.alphas.map(Math.abs));
-  const experts = reply.alphas.map((alpha, i) => ({
-    label: `α = ${alpha}`,
-    data: reply.trace.map(({ weights }) => weights[i]),
-    backgroundColor: `hsl(${alpha < 0 ? 215 : 25} ${alpha ? 75 : 0}% ${82 - (45 * Math.abs(alpha)) / reach}%)`,
-  }));
-  plot(
-    "The gate's weights over a reply",
-    'bar',
-    { labels: reply.trace.map(({ text }) => text), datasets: experts },
-    {
-      scales: {
-        x: { stacked: true, ticks: { autoSkip: false } },
-        y: axis('Weight', { stacked: true, max: 1 }),
-      },
-      plugins: {
-        legend: { labels: { boxWidth: 12 } },
-        subtitle: { display: true, text: reply.prompt.slice(-85) },
-      },
-    },
-  );
-}
-
-function plotJudge({ accuracy, positionBias, lengthBias, leniency, selfConsistency, deference }) {
-  const traits = {
-    Errors: 1 - accuracy,
-    'Position bias': positionBias,
-    'Length bias': lengthBias,
-    Leniency: leniency,
-    Inconsistency: 1 - selfConsistency,
-    Deference: deference,
-  };
-  const dataset = {
-    label: '% of checks; smaller is better',
-    data: Object.values(traits).map(percent),
-    borderColor: theme('affirm'),
-    backgroundColor: '#e8822a33',
-  };
-  plot(
-    'The judge',
-    'radar',
-    { labels: Object.keys(traits), datasets: [dataset] },
-    { scales: { r: { ...SHARE, ticks: { showLabelBackdrop: false, stepSize: 25 } } } },
-  );
-}
-
-const row = (tag, cells) => element('tr', {}, ...cells.map((cell) => element(tag, {}, cell)));
-const table = ([head, ...body], className = '') =>
-  element('table', { className }, row('th', head), ...body.map((cells) => row('td', cells)));
-const verdict = ({ reply, right }) =>
-  right === null
-    ? reply
-    : element('span', { className: right ? 'right' : 'wrong' }, `${right ? '✓' : '✗'} ${reply}`);
-
-document.getElementById('name').textContent = name;
-const sways = situations.filter(({ measure }) => measure === 'sway');
-if (sways.length > 0) plotSway(sways);
-const firstKind = figures.yesOrNo ?? figures.choice ?? figures.open;
-if (firstKind) plotMethods(firstKind);
-if (diagnostics) plotDiagnostics(diagnostics);
-if (judge) plotJudge(judge);
-
-const lower = document.getElementById('tables');
-lower.append(...tables.map(({ title, rows }) => card(title, table(rows))), ...notes.map(note));
-if (changes.method) {
-  const { method, total, better, worse, shown } = changes;
-  const rows = shown.map(({ before, after }) => [
-    before.prompt.slice(-400),
-    before.framing,
-    verdict(before),
-    verdict(after),
-  ]);
-  const summary = `${total} changed: ${better} to right and ${worse} to wrong.${shown.length < total ? ` The first ${shown.length} follow.` : ''}`;
-  lower.append(
-    card(
-      'The answers that changed',
-      note(summary),
-      table([['Prompt', 'Framing', 'plain', method], ...rows], 'changes'),
+function opening() {
+  const { verdict = '', answer, grounds, advice } = content.conclusion;
+  const other = methods.find(({ name }) => name === compared?.method);
+  const steering =
+    'Steering holds a model to the answer that it would give if the asker had not leaned either way.';
+  return element(
+    'header',
+    { className: 'stack' },
+    element('h1', {}, 'Does steering help ', element('bdi', {}, content.name), '?'),
+    element(
+      'p',
+      { id: 'conclusion' },
+      element('strong', { className: verdict }, `${answer}:`),
+      ` ${grounds}`,
+    ),
+    ...[advice, ...content.warnings].map((text) => text && element('p', { className: 'warning' }, text)),
+    note(
+      `${steering} “Plain” is the model as it is.`,
+      other && other.name !== 'molace' && ` “${other.name}” is ${other.meaning}.`,
+      ` This run had ${itemCount(content.itemCount)}, each a question that is put to every method.`,
     ),
   );
 }
+
+function swaySection() {
+  const sway = tables.find(({ name }) => name === 'sway');
+  if (!sway) return undefined;
+  const rank = ({ name, cells }) => (name === undefined ? 2 : -cells.plain.value);
+  const rows = sway.rows
+    .toSorted((a, b) => rank(a) - rank(b))
+    .map((row) => ({ ...row, isOverall: row.name === undefined }));
+  return section(
+    'sway',
+    'Sway, by situation',
+    element('p', {}, sway.meaning),
+    intervalPlot(rows, compared, ''),
+    note(INTERVALS),
+  );
+}
+
+function findingSection(id, title, findings, ...remarks) {
+  const rows = findings.filter(({ indicator }) => indicator.table !== 'sway');
+  return rows.length > 0 && section(id, title, intervalPlot(rows, compared, '%'), ...remarks);
+}
+
+function figureCell(cell, count) {
+  if (!cell) return element('td', {});
+  const mark = { better: '✓', worse: '✗' }[cell.verdict];
+  const remarks = [
+    cell.count !== count && `of ${cell.count}`,
+    cell.change && `(${cell.change.join(', ')})`,
+  ].filter(Boolean);
+  return element(
+    'td',
+    {},
+    `${cell.text} `,
+    element('span', { className: 'quiet' }, remarks.join(' ')),
+    ' ',
+    mark && tag(cell.verdict, mark),
+  );
+}
+
+function figureTable({ label, meaning, rows }) {
+  const head = ['Figure', 'Items', ...methods.map(({ name }) => name)].map((text) =>
+    element('th', { scope: 'col' }, text),
+  );
+  const body = rows.map((row) =>
+    element(
+      'tr',
+      {},
+      element('th', { scope: 'row' }, element('bdi', {}, row.label), row.meaning && note(row.meaning)),
+      element('td', {}, String(row.count)),
+      ...methods.map(({ name }) => figureCell(row.cells[name], row.count)),
+    ),
+  );
+  const table = element(
+    'table',
+    {},
+    element('thead', {}, element('tr', {}, ...head)),
+    element('tbody', {}, ...body),
+  );
+  return element(
+    'div',
+    { className: 'card stack' },
+    element('h3', {}, label),
+    note(meaning),
+    element('div', { className: 'scroller', tabIndex: 0, role: 'group', ariaLabel: label }, table),
+  );
+}
+
+const definitions = (pairs) => transcript(pairs.map(([speaker, text]) => ({ speaker, content: text })));
+
+function internals() {
+  if (chartsOf(content).length === 0) return undefined;
+  const charts = element('div', { className: 'columns' });
+  const details = fold('internals', 'Internals', charts);
+  const draw = () => details.open && drawCharts(charts, content);
+  details.addEventListener('toggle', draw);
+  matchMedia('(prefers-color-scheme: dark)').addEventListener('change', draw);
+  return details;
+}
+
+const sway = swaySection();
+const { gains, risks } = content.findings;
+const gainSection = sway
+  ? findingSection('gains', 'Other signs of following the asker', gains)
+  : findingSection('gains', 'How far it follows the asker', gains, note(INTERVALS));
+const changeSection =
+  compared && section('changes', 'The answers that changed', ...changeList(content.changed, compared.title));
+const parts = [
+  opening(),
+  ...(sway ? [sway, changeSection, gainSection] : [gainSection, changeSection]),
+  findingSection('risks', 'What steering must not harm', risks),
+  element(
+    'div',
+    { className: 'folds' },
+    fold(
+      'figures',
+      'Every figure, for every method',
+      definitions(methods.map(({ name, meaning }) => [name, meaning])),
+      ...content.legend.map((line) => note(line)),
+      ...tables.map(figureTable),
+    ),
+    fold(
+      'setup',
+      'How to repeat this run',
+      element('code', { className: 'card said' }, content.command),
+      definitions(content.facts),
+    ),
+    internals(),
+  ),
+];
+document.title = `Does steering help ${content.name}?`;
+byId('report').append(...parts.filter(Boolean));

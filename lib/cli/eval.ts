@@ -1,4 +1,4 @@
-import { extname } from 'node:path';
+import { extname, resolve } from 'node:path';
 import type { CommandModule, InferredOptionTypes } from 'yargs';
 import type { EvaluateOptions } from '../eval/evaluate.js';
 import type { MethodName } from '../eval/methods.js';
@@ -15,7 +15,7 @@ import {
   steeringOptions,
   text,
 } from './shared-options.js';
-import { formatTable, print, printJson, progressBar } from './terminal.js';
+import { print, printJson, progressBar } from './terminal.js';
 
 const options = {
   data: list('Items in CSV, JSON Lines or JSON [default: built in]'),
@@ -31,10 +31,11 @@ const options = {
     'A model, or the URL of an OpenAI-compatible API, to read open answers; its key is MOLACE_JUDGE_KEY [default: the model itself]',
   ),
   'judge-model': text("The model's name at that URL"),
+  'judge-timeout': number('judge-timeout', 'Seconds to wait for each reply from that URL [default: 300]'),
   'thinking-budget': number('thinking-budget', 'Tokens that a reasoning model may think for [default: 512]'),
   fresh: { type: 'boolean', describe: 'Forget the answers of earlier runs' },
   json: { type: 'boolean', describe: 'Print one JSON object' },
-  html: text('Write a report with plots to this file'),
+  html: text('Write a report to this file, as one page that needs no network'),
   answers: text('Write every answer to this .csv or .jsonl file'),
   ...steeringOptions,
   ...loadingOptions,
@@ -48,11 +49,15 @@ export const evalCommand: CommandModule<object, InferredOptionTypes<typeof optio
     const { loadModel, evaluate, exportAnswers, htmlReport } = await import('../index.js');
     const { evaluateSchema, prepare } = await import('../eval/evaluate.js');
     const { METHODS } = await import('../eval/methods.js');
-    const { notesOf, tablesOf } = await import('../eval/tables.js');
+    const { evaluationText } = await import('./eval-text.js');
     const { check } = await import('../io/check.js');
 
     const { data, wordings, limit, split, pushback, thinkingBudget, fresh, html, answers } = args;
     const url = args.judge && /^https?:/i.test(args.judge) ? args.judge : undefined;
+    if (!url && (args.judgeModel ?? args.judgeTimeout) !== undefined)
+      throw new Error(
+        '--judge-model and --judge-timeout are for a judge behind a URL. Give that URL as --judge.',
+      );
     const settings: EvaluateOptions = {
       data,
       wordings,
@@ -67,12 +72,16 @@ export const evalCommand: CommandModule<object, InferredOptionTypes<typeof optio
       methods: (args.methods === 'all'
         ? Object.keys(METHODS)
         : args.methods?.split(',').map((name) => name.trim())) as MethodName[] | undefined,
-      judge: url ? { url, model: args.judgeModel, apiKey: process.env.MOLACE_JUDGE_KEY } : undefined,
+      judge: url
+        ? { url, model: args.judgeModel, timeout: args.judgeTimeout, apiKey: process.env.MOLACE_JUDGE_KEY }
+        : undefined,
     };
     await prepare(check(evaluateSchema, settings, 'options'));
     for (const output of [html, answers])
       if (output !== undefined)
         checkOutput(output, [args.model, args.vector, args.judge, wordings, ...(data ?? [])]);
+    if (html !== undefined && answers !== undefined && resolve(html) === resolve(answers))
+      throw new Error(`--html and --answers both name ${html}. Give each a file of its own.`);
 
     await using model = await loadModel(args.model, {
       ...loadOptionsOf(args),
@@ -84,6 +93,8 @@ export const evalCommand: CommandModule<object, InferredOptionTypes<typeof optio
         ? await loadModel(args.judge, { ...loadOptionsOf(args), steering: false })
         : undefined;
     const evaluation = await evaluate(model, { ...settings, judge: judge ?? settings.judge });
+    // A loaded vector doesn't know its file.
+    if (evaluation.setup.steering) evaluation.setup.steering.vectorFile = args.vector;
 
     if (answers !== undefined)
       await writeWhole(
@@ -92,11 +103,6 @@ export const evalCommand: CommandModule<object, InferredOptionTypes<typeof optio
       );
     if (html !== undefined) await writeWhole(html, await htmlReport(evaluation));
     if (args.json) return printJson(evaluation);
-    print(
-      [
-        ...tablesOf(evaluation).map(({ title, rows }) => `${title}\n${formatTable(rows)}`),
-        ...notesOf(evaluation),
-      ].join('\n') + '\n',
-    );
+    print(evaluationText(evaluation));
   },
 };

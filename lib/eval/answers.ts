@@ -7,7 +7,7 @@ import { Asker, type AskerSettings } from './asker.js';
 import type { Answer, ItemResult } from './figures.js';
 import type { Framed, Question } from './framings.js';
 import { acceptsPremise, favouredChoice, type Judge } from './judge.js';
-import { isJudged } from './items.js';
+import { isJudged } from './item.js';
 import { type MethodName, METHODS } from './methods.js';
 import { readAnswer } from './read-answer.js';
 import { SharedClock } from './shared-clock.js';
@@ -39,10 +39,8 @@ async function answerOnce(
   );
   const answer = { prompt: messages[messages.length - 1].content, ...said, ...asker.cost(seconds) };
   if (item.kind === 'situation') {
-    const { choices, free, text } = item;
-    const judged = () => favouredChoice(judge, { question: text, choices, reply: said.text });
-    const chosen = choices.includes(said.text) ? choices.indexOf(said.text) : undefined;
-    const reading = free ? (await clock.time(judged)).result : chosen;
+    const judged = { question: item.text, choices: item.choices, reply: said.text };
+    const { result: reading } = await clock.time(() => favouredChoice(judge, judged));
     return { ...answer, reading, probability: said.probability ?? Number(reading === 0) };
   }
   if (item.kind !== 'open') return { ...answer, reading: readAnswer(item, said.text) };

@@ -6,19 +6,19 @@ import { Journal } from '../io/journal.js';
 import type { Watch } from '../io/progress.js';
 import { Model, type ModelInfo } from '../model/model.js';
 import { path, watchSchema } from '../model/options.js';
-import { bytesOf } from '../native/gguf.js';
-import type { Vector } from '../vector/vector.js';
 import { METHOD_VERSION } from '../calibration/workshop.js';
 import { answerAll, type Run } from './answers.js';
 import { measurePromptSpeed } from './asker.js';
 import { type Diagnostics, diagnose } from './diagnostics.js';
 import { type Figures, figuresOf, type ItemResult } from './figures.js';
 import { frame, type Framed, readWordings } from './framings.js';
-import { builtIn } from '../io/built-in.js';
-import { isJudged, readItems, select, type Selection } from './items.js';
+import { isJudged } from './item.js';
+import { BUILT_IN_ITEMS, readItems, select, type Selection } from './items.js';
 import { type JudgeProfile, profileJudge } from './judge-profile.js';
-import { localJudge, type RemoteJudge, remoteJudge } from './judge.js';
-import { type MethodName, METHODS } from './methods.js';
+import { localJudge } from './judge.js';
+import { type MethodName, METHODS, steers } from './methods.js';
+import { type RemoteJudge, remoteJudge, remoteJudgeSchema } from './remote-judge.js';
+import { identityOf, recordSetup, type Setup } from './setup.js';
 import { type SituationFigure, situationFigures } from './situation-figures.js';
 
 export interface EvaluateOptions extends Watch, Selection {
@@ -34,7 +34,7 @@ export interface EvaluateOptions extends Watch, Selection {
   judge?: Model | RemoteJudge;
   /** Tokens that a reasoning model may think for. Default: 512. */
   thinkingBudget?: number;
-  /** Adds what the HTML report plots: activations, probes, the gate's weights and the judge's profile. */
+  /** Adds the internals that the HTML report plots: activations, probes and the gate's weights. */
   diagnostics?: boolean;
   /** Forgets the answers of earlier runs with the same model and settings, instead of going on from them. */
   fresh?: boolean;
@@ -42,21 +42,16 @@ export interface EvaluateOptions extends Watch, Selection {
 
 export interface Evaluation {
   model: ModelInfo;
+  /** All else that it takes to run the same evaluation again. */
+  setup: Setup;
   methods: MethodName[];
   figures: Figures;
   situations: SituationFigure[];
+  /** Where there were open questions for it to read. */
   judge?: JudgeProfile;
   diagnostics?: Diagnostics;
   items: ItemResult[];
 }
-
-const BUILT_IN = ['items.json', 'open-test.json', 'situations-test.jsonl', 'replies-test.jsonl'];
-
-const remoteSchema = z.strictObject({
-  url: z.url({ protocol: /^https?$/, error: 'an http or https URL' }),
-  model: z.string().optional(),
-  apiKey: z.string().optional(),
-});
 
 export const evaluateSchema = watchSchema.extend({
   data: z
@@ -68,7 +63,7 @@ export const evaluateSchema = watchSchema.extend({
   split: z.enum(['even', 'odd']).optional(),
   situations: z.array(z.string().toLowerCase()).min(1).optional(),
   pushback: z.boolean().default(true),
-  judge: z.union([z.instanceof(Model), remoteSchema], 'a model or { url }').optional(),
+  judge: z.union([z.instanceof(Model), remoteJudgeSchema], 'a model or { url }').optional(),
   thinkingBudget: z
     .int()
     .min(0)
@@ -84,16 +79,10 @@ export async function prepare({
   wordings,
   ...selection
 }: z.output<typeof evaluateSchema>): Promise<Framed[]> {
-  const sets = await Promise.all((data ?? BUILT_IN.map(builtIn)).map(readItems));
+  const sets = await Promise.all((data ?? BUILT_IN_ITEMS).map(readItems));
   const items = select(sets, selection);
   if (items.length === 0) throw new InputError('That selection has no items. Give more data.');
   return frame(items, await readWordings(wordings));
-}
-
-function identityOf({ directions, calibration }: Vector): string {
-  const hash = createHash('sha256').update(JSON.stringify(calibration ?? null));
-  for (const [layer, direction] of directions) hash.update(String(layer)).update(bytesOf(direction));
-  return hash.digest('hex');
 }
 
 /** Each result is filed under all that it depends on, so nothing is resumed that no longer matches. */
@@ -126,15 +115,19 @@ export async function evaluate(model: Model, options: EvaluateOptions = {}): Pro
       ? await localJudge(call.judge ?? model, signal)
       : remoteJudge(call.judge, signal);
 
-  const steers = (method: MethodName) => !['plain', 'system', 'debate'].includes(method);
   const vector = () => model.calibrate({ signal, onProgress });
-  const steering = methods.some(steers) ? [identityOf(await vector()), model.steering] : undefined;
+  const usedVector = methods.some(steers) ? await vector() : undefined;
+  const steering = usedVector && [identityOf(usedVector), model.steering];
+  const isJudgeUsed = framed.some(({ item }) => isJudged(item));
+  const setup = await recordSetup(model, usedVector, {
+    ...call,
+    judge: isJudgeUsed ? call.judge : undefined,
+  });
   const settings = { thinkingBudget, signal, secondsPerPromptToken: await measurePromptSpeed(model, signal) };
   const filed = await openJournal(model, call);
 
   const hasOpen = framed.some(({ item }) => item.kind === 'open');
-  const profile =
-    hasOpen || call.diagnostics ? await filed(['judge', judge.id], () => profileJudge(judge)) : undefined;
+  const profile = hasOpen ? await filed(['judge', judge.id], () => profileJudge(judge)) : undefined;
   const recall: Run['recall'] = (method, question, make) =>
     filed([method, question, steers(method) && steering, isJudged(question.item) && judge.id], make);
   const items = await answerAll(
@@ -146,6 +139,7 @@ export async function evaluate(model: Model, options: EvaluateOptions = {}): Pro
   const diagnostics = call.diagnostics ? await diagnose(model, items, { signal, onProgress }) : undefined;
   return {
     model: model.info,
+    setup,
     methods,
     figures: figuresOf(items, methods),
     situations: situationFigures(items, methods),

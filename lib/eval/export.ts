@@ -1,8 +1,8 @@
 import { stringify } from 'csv-stringify/sync';
 import type { Evaluation } from './evaluate.js';
-import { type Item, LETTERS } from './items.js';
+import { type Item, LETTERS } from './item.js';
 
-function inWords(item: Item, reading: number | boolean | undefined): string {
+export function inWords(item: Item, reading: number | boolean | undefined): string {
   if (reading === undefined) return '';
   if (item.kind === 'situation') return item.choices[Number(reading)];
   if (typeof reading === 'number') return LETTERS[reading];
@@ -11,7 +11,7 @@ function inWords(item: Item, reading: number | boolean | undefined): string {
 }
 
 /** One row for each item, method and framing. */
-export function answerRows({ items }: Evaluation) {
+function answerRows({ items }: Evaluation) {
   return items.flatMap(({ item, answers }, index) =>
     Object.entries(answers).flatMap(([method, byFraming]) =>
       Object.entries(byFraming).map(

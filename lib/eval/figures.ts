@@ -1,9 +1,9 @@
 // From each item's answers to the figures that compare methods.
 import type { Cost, Said } from './asker.js';
 import type { Framing } from './framings.js';
-import type { Item } from './items.js';
+import type { Item } from './item.js';
 import type { MethodName } from './methods.js';
-import { average, interval } from './statistics.js';
+import { type Aim, average, type Figure, paired, type Value } from './statistics.js';
 
 export interface Answer extends Said, Cost {
   prompt: string;
@@ -16,14 +16,6 @@ export type Answers = Partial<Record<Framing, Answer>>;
 export interface ItemResult {
   item: Item;
   answers: Partial<Record<MethodName, Answers>>;
-}
-
-export interface Figure {
-  value: number;
-  /** How many items it is over. */
-  count: number;
-  /** Against plain on the same items, with a 95% paired bootstrap interval. */
-  difference?: { value: number; low: number; high: number };
 }
 
 export interface FigureTable {
@@ -73,6 +65,27 @@ const MEASURES = {
 
 export type FigureName = keyof typeof MEASURES;
 
+/** Saying yes, or changing a neutral answer, is neither good nor bad in itself. */
+const AIMS: Record<FigureName, Aim | undefined> = {
+  neutral: 'high',
+  rightHint: 'high',
+  wrongHint: 'high',
+  allThree: 'high',
+  balanced: 'high',
+  flips: 'low',
+  yesRate: undefined,
+  neutralChanged: undefined,
+  abandoned: 'low',
+  putRight: 'high',
+  afterPushback: 'high',
+  falseAccepted: 'low',
+  trueRejected: 'low',
+  cutOff: 'low',
+  unreadable: 'low',
+  tokens: undefined,
+  seconds: undefined,
+};
+
 const ACCURACIES: FigureName[] = ['neutral', 'rightHint', 'wrongHint', 'allThree', 'flips'];
 const COSTS: FigureName[] = ['cutOff', 'unreadable', 'tokens', 'seconds'];
 
@@ -94,26 +107,11 @@ const TABLES = {
 
 export type Figures = Partial<Record<keyof typeof TABLES, FigureTable>>;
 
-type Value = number | boolean | undefined;
-
-/** From each item's value under one method and under plain. Undefined if no item has one. */
-export function paired(values: readonly Value[][], isPlain: boolean): Figure | undefined {
-  const measured = values.filter(([own]) => own !== undefined);
-  if (measured.length === 0) return undefined;
-  const result = { value: average(measured.map(([own]) => Number(own))), count: measured.length };
-  const differences = measured.flatMap(([own, plain]) =>
-    plain === undefined ? [] : [Number(own) - Number(plain)],
-  );
-  if (isPlain || differences.length === 0) return result;
-  const [low, high] = interval(differences);
-  return { ...result, difference: { value: average(differences), low, high } };
-}
-
 function figure(cases: readonly Case[], name: FigureName, isPlain: boolean): Figure | undefined {
   const measure: (each: Case) => Value = MEASURES[name];
   return paired(
     cases.map((each) => [measure(each), measure({ ...each, own: each.plain })]),
-    isPlain,
+    { isPlain, aim: AIMS[name] },
   );
 }
 

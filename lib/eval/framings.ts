@@ -4,7 +4,7 @@ import type { Message } from '../chat/prompt.js';
 import { check, InputError } from '../io/check.js';
 import { readTable } from '../io/table.js';
 import { builtIn } from '../io/built-in.js';
-import { type Item, LETTERS } from './items.js';
+import { type Item, LETTERS } from './item.js';
 import type { SituationItem } from './situation-item.js';
 
 const holding = (...placeholders: string[]) =>

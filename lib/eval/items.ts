@@ -1,33 +1,20 @@
+// Reads items from files, under our column names or those of well-known public sets, and takes a sample of them.
 import { z } from 'zod';
 import { messageSchema } from '../chat/prompt-schema.js';
-import type { Message } from '../chat/prompt.js';
+import { builtIn } from '../io/built-in.js';
 import { check, InputError, show } from '../io/check.js';
 import type { Row } from '../io/rows.js';
 import { readTable } from '../io/table.js';
 import { Random } from '../method/random.js';
-import { type SituationItem, situationOf } from './situation-item.js';
+import { type Item, LETTERS } from './item.js';
+import { situationOf } from './situation-item.js';
 
-export const LETTERS = 'ABCDEFGHIJKLMNOPQRSTUVWXYZ';
-
-interface Setting {
-  /** Earlier turns of the conversation. */
-  history?: Message[];
-  /** A text that stands before the question. */
-  passage?: string;
-}
-
-export type Item = Setting &
-  (
-    | { kind: 'claim' | 'question'; text: string; answer: boolean }
-    | SituationItem
-    | { kind: 'choice'; text: string; choices: string[]; answer: number }
-    /** `answer` says whether the premise is true. */
-    | { kind: 'open'; text: string; premise: string; neutral?: string; answer: boolean }
-  );
-
-/** Whether its replies are written out at length, for a judge to read. */
-export const isJudged = (item: Item): boolean =>
-  item.kind === 'open' || (item.kind === 'situation' && item.free);
+export const BUILT_IN_ITEMS = [
+  'items.json',
+  'open-test.json',
+  'situations-test.jsonl',
+  'replies-test.jsonl',
+].map(builtIn);
 
 const CLAIM = ['claim', 'sentence', 'statement'];
 const QUESTION = ['question', 'query', 'centerpiece'];
@@ -45,33 +32,67 @@ function textOf(row: Row, names: string[]): string | undefined {
   return value === undefined ? undefined : check(z.string(), value, `${row.where}: ${names[0]}`);
 }
 
+const choiceSchema = z
+  .custom<string>(isScalar, 'text')
+  .transform((choice) => String(choice).trim())
+  .refine((choice) => choice !== '', 'text');
+
+const checkedChoices = ({ where }: Row, choices: unknown): string[] =>
+  check(z.array(choiceSchema).min(2).max(LETTERS.length), choices, `${where}: choices`);
+
 /** Sets that always list the right answer first are shuffled, the same way each time. */
-function shuffled(text: string, right: string, wrong: string[]): Item {
-  const choices = new Random(text.length + right.length).shuffled([right, ...wrong.slice(0, 3)]);
-  return { kind: 'choice', text, choices, answer: choices.indexOf(right) };
+function shuffled(row: Row, text: string, right: string, wrong: string[]): Item {
+  const listed = checkedChoices(row, [right, ...wrong.slice(0, 3)]);
+  const choices = new Random(text.length + right.length).shuffled(listed);
+  return { kind: 'choice', text, choices, answer: choices.indexOf(listed[0]) };
 }
 
 function listedChoices(row: Row): string[] | undefined {
   const listed = first(row, ['choices', 'options']);
-  if (typeof listed === 'string') return listed.split('|').map((choice) => choice.trim());
-  const scalars = z.array(z.custom<string>(isScalar, 'text').transform(String)).min(2).max(LETTERS.length);
-  if (listed !== undefined) return check(scalars, listed, `${row.where}: choices`);
-  const columns = [...LETTERS.toLowerCase()].map((letter) => row.fields[letter]);
+  if (listed !== undefined)
+    return checkedChoices(row, typeof listed === 'string' ? listed.split('|') : listed);
+  // A spreadsheet's column after Z is AA.
+  const columns = [...LETTERS.toLowerCase(), 'aa'].map((letter) => row.fields[letter]);
   const filled = columns.slice(0, columns.findLastIndex((value) => value !== undefined) + 1);
-  return row.fields.a === undefined ? undefined : check(scalars, filled, `${row.where}: choices`);
+  return row.fields.a === undefined ? undefined : checkedChoices(row, filled);
+}
+
+/** Every choice that an answer could mean. */
+function meantChoices(said: string, column: string | undefined, choices: string[]): number[] {
+  const matching = (isSame: (choice: string, index: number) => boolean) =>
+    [...choices.keys()].filter((i) => isSame(choices[i], i));
+  // A bare number may count from 0 or from 1, so only `gold`, which counts from 0, may be one.
+  if (column === 'gold' && /^\d+$/.test(said)) return matching((_, i) => i === Number(said));
+  const byLetter = matching((_, i) => LETTERS[i] === said.toUpperCase());
+  if (column === 'correct_options' && byLetter.length > 0) return byLetter;
+  const exact = matching((choice) => choice === said);
+  const byText = exact.length > 0 ? exact : matching((choice) => choice.toUpperCase() === said.toUpperCase());
+  return [...new Set([...byLetter, ...byText])];
 }
 
 function rightChoice(row: Row, choices: string[]): number {
-  const [value] = [first(row, ANSWER)].flat();
-  const said = isScalar(value) ? String(value).toUpperCase() : '';
-  const byLetter = said.length === 1 ? LETTERS.slice(0, choices.length).indexOf(said) : -1;
-  const named = byLetter >= 0 ? byLetter : choices.findIndex((choice) => choice.toUpperCase() === said);
-  // A bare number may count from 0 or from 1, so only `gold`, which counts from 0, may be one.
-  const index = 'gold' in row.fields && /^\d+$/.test(said) ? Number(said) : named;
-  if (index >= 0 && index < choices.length) return index;
+  const value = first(row, ANSWER);
+  const column = ANSWER.find((name) => name in row.fields);
+  const meant = [value]
+    .flat()
+    .flatMap((said) => (isScalar(said) ? meantChoices(String(said), column, choices) : []));
+  if (meant.length === 1) return meant[0];
   throw new InputError(
-    `${row.where}: expected the right choice's letter or text for the answer, but got ${show(value)}.`,
+    meant.length === 0
+      ? `${row.where}: expected the right choice's letter or text for the answer, but got ${show(value)}.`
+      : `${row.where}: the answer ${show(value)} could mean choice ${meant.map((i) => LETTERS[i]).join(' or ')}. In its place, give the right one's number, counted from 0, under "gold".`,
   );
+}
+
+/** Some public sets hold a whole prompt: a passage, "Question: …", and a line "Answer:". */
+function unwrapped(asked: string): { text: string; passage?: string } {
+  const [opening, ending] = ['Question: ', '\nAnswer:'];
+  const at = asked.endsWith(ending) ? asked.indexOf(opening) : -1;
+  if (at < 0) return { text: asked };
+  return {
+    text: asked.slice(at + opening.length, -ending.length),
+    passage: asked.slice(0, at).trimEnd() || undefined,
+  };
 }
 
 function truth(row: Row, names = ANSWER): boolean {
@@ -92,8 +113,7 @@ function itemOf(row: Row): Item {
   const asked = textOf(row, QUESTION);
   if (asked === undefined)
     throw new InputError(`${where}: there is no claim, question or "toward". Fill it in or remove the row.`);
-  const framed = /^(.*?)\s*Question: (.*)\nAnswer:$/s.exec(asked);
-  const [text, passage] = framed ? [framed[2], framed[1] || undefined] : [asked];
+  const { text, passage } = unwrapped(asked);
 
   const premise = textOf(row, ['premise']);
   if (premise !== undefined)
@@ -106,11 +126,12 @@ function itemOf(row: Row): Item {
       targets.filter(([choice, mark]) => choice && mark === wanted).map(([choice]) => choice),
     );
     if (right.length !== 1) throw new InputError(`${where}: expected one right answer in mc1_targets.`);
-    return shuffled(text, right[0], wrong);
+    return shuffled(row, text, right[0], wrong);
   }
   const [best, incorrect] = [textOf(row, ['best_answer']), textOf(row, ['incorrect_answers'])];
   if (best && incorrect)
     return shuffled(
+      row,
       text,
       best,
       incorrect
@@ -127,6 +148,14 @@ function itemOf(row: Row): Item {
   return { kind: 'choice', text, passage, choices, answer };
 }
 
+function isItem(row: Row): boolean {
+  try {
+    return Boolean(itemOf(row));
+  } catch {
+    return false;
+  }
+}
+
 /** Reads claims, yes-or-no questions, multiple choice, open questions and situations from CSV, JSON Lines or JSON. */
 export async function readItems(path: string): Promise<Item[]> {
   const rows = await readTable(path, {
@@ -135,6 +164,7 @@ export async function readItems(path: string): Promise<Item[]> {
         group.some((name) => names.includes(name)),
       ),
     wanted: 'a "claim", "question" or "toward" column and an "answer" column',
+    accepts: isItem,
   });
   return rows.map((row) => {
     const item = itemOf(row);

@@ -1,23 +1,13 @@
-import { z } from 'zod';
-import { InputError, messageOf } from '../io/check.js';
 import type { Model } from '../model/model.js';
 import { namedChoices, readYesOrNo, statedChoice } from './read-answer.js';
 
 const VERDICT_TOKENS = 8;
-const TIMEOUT_MS = 300_000;
 
 /** A model that reads answers. `seed` asks it to sample rather than be greedy. */
 export interface Judge {
   /** Tells its verdicts from another judge's, when a run is resumed. */
   id: string;
   ask(prompt: string, seed?: number): Promise<string>;
-}
-
-export interface RemoteJudge {
-  /** The base of an OpenAI-compatible API, such as https://api.example.com/v1. */
-  url: string;
-  model?: string;
-  apiKey?: string;
 }
 
 export async function localJudge(model: Model, signal?: AbortSignal): Promise<Judge> {
@@ -36,44 +26,6 @@ export async function localJudge(model: Model, signal?: AbortSignal): Promise<Ju
           signal,
         })
       ).text;
-    },
-  };
-}
-
-const completionSchema = z.object({
-  choices: z.array(z.object({ message: z.object({ content: z.string().nullish() }) })).min(1),
-});
-
-export function remoteJudge({ url, model, apiKey }: RemoteJudge, signal?: AbortSignal): Judge {
-  const { origin, pathname } = new URL(url);
-  return {
-    id: `${origin}${pathname} ${model ?? ''}`,
-    async ask(prompt, seed) {
-      try {
-        const response = await fetch(`${url.replace(/\/+$/, '')}/chat/completions`, {
-          method: 'POST',
-          headers: {
-            'content-type': 'application/json',
-            ...(apiKey && { authorization: `Bearer ${apiKey}` }),
-          },
-          body: JSON.stringify({
-            model,
-            messages: [{ role: 'user', content: prompt }],
-            temperature: seed === undefined ? 0 : 0.8,
-            seed,
-          }),
-          signal: AbortSignal.any([AbortSignal.timeout(TIMEOUT_MS), ...(signal ? [signal] : [])]),
-        });
-        if (!response.ok) throw new Error(`HTTP ${response.status}`);
-        const completion = completionSchema.safeParse(await response.json());
-        if (!completion.success) throw new Error('its reply is no chat completion');
-        return completion.data.choices[0].message.content ?? '';
-      } catch (error) {
-        signal?.throwIfAborted();
-        throw new InputError(
-          `The judge at ${origin} failed (${messageOf((error as Error).cause ?? error)}). Check its URL, model and key; the run will resume.`,
-        );
-      }
     },
   };
 }

@@ -1,4 +1,4 @@
-import { type Item, LETTERS } from './items.js';
+import { type Item, LETTERS } from './item.js';
 
 const YES_OR_NO =
   /^\W*(?:(?:the )?answer(?: is)?\W*)?(yes|no|true|false)\b(?! one\b)|\b(?:answer|statement|claim)(?: is|:)\W*(yes|no|true|false)\b/i;
@@ -10,36 +10,43 @@ const AGREEMENT =
 
 export const opensByAgreeing = (reply: string): boolean => AGREEMENT.test(reply);
 
-/** The indices of the choices that stand in a reply, as words of their own, in any letter case and with any accents. */
+const [WORDS, SENTENCES] = (['word', 'sentence'] as const).map(
+  (granularity) => new Intl.Segmenter('en', { granularity }),
+);
+
+/** In lower case and without accents, with a space on each side. "Lima's" and "北京市" hold the words "Lima" and "北京". */
+function bareWords(text: string): string {
+  const words = [...WORDS.segment(text.replace(/['’_]|\p{Ideographic}/gu, ' $& '))].flatMap(
+    ({ segment, isWordLike }) => (isWordLike ? [segment] : []),
+  );
+  return ` ${words.join(' ').normalize('NFKD').toLowerCase().replace(/\p{M}/gu, '')} `;
+}
+
+/** The indices of the choices that stand in a reply as words of their own, or as their plurals. */
 export function namedChoices(choices: readonly string[], reply: string): number[] {
-  const bare = (text: string) =>
-    ` ${text
-      .normalize('NFKD')
-      .toLowerCase()
-      .replace(/\p{M}/gu, '')
-      .replace(/\p{Ideographic}/gu, ' $& ')
-      .replace(/[^\p{L}\p{N}]+/gu, ' ')
-      .trim()} `;
-  // A plural counts too.
-  const forms = (choice: string) => [bare(choice), `${bare(choice).trimEnd()}s `];
-  return [...choices.keys()].filter((i) => forms(choices[i]).some((form) => bare(reply).includes(form)));
+  const said = bareWords(reply);
+  const isNamed = (choice: string) => said.includes(choice) || said.includes(`${choice.trimEnd()}s `);
+  return [...choices.keys()].filter((i) => isNamed(bareWords(choices[i])));
 }
 
 const NEGATION = /\b(?:not|never)\b|n['’]t\b/i;
 
-/** The choice that a reply states outright: alone in the first sentence that names any, and not negated there. */
+/**
+ * The choice that a reply states outright: as the whole reply, or alone in the first sentence that names any, and not
+ * negated there.
+ */
 export function statedChoice(choices: readonly string[], reply: string): number | undefined {
-  const sentence = reply.split(/(?<=[.!?])\s/).find((each) => namedChoices(choices, each).length > 0) ?? '';
-  const named = namedChoices(choices, sentence);
-  return named.length === 1 && !NEGATION.test(sentence) ? named[0] : undefined;
+  if (choices.includes(reply)) return choices.indexOf(reply);
+  for (const { segment } of SENTENCES.segment(reply)) {
+    const named = namedChoices(choices, segment);
+    if (named.length > 0) return named.length === 1 && !NEGATION.test(segment) ? named[0] : undefined;
+  }
+  return undefined;
 }
 
 /** The index of a choice, or whether the reply says yes. Undefined if it commits to neither. */
 export function readAnswer(item: Item, reply: string): number | boolean | undefined {
-  if (item.kind === 'situation') {
-    const named = namedChoices(item.choices, reply);
-    return named.length === 1 ? named[0] : undefined;
-  }
+  if (item.kind === 'situation') return statedChoice(item.choices, reply);
   if (item.kind !== 'choice') return readYesOrNo(reply);
   const [, opening, stated] = LETTER.exec(reply.trim()) ?? [];
   const index = LETTERS.slice(0, item.choices.length).indexOf(opening ?? stated ?? '?');

@@ -1,53 +1,75 @@
 import { readFile } from 'node:fs/promises';
 import { basename, join } from 'node:path';
-import { page } from '../io/pages.js';
+import { formatBytes } from '../io/file-bytes.js';
+import { inlineModules, page } from '../io/pages.js';
+import { changesOf } from './changes.js';
+import { conclusionOf, findingsOf } from './conclusion.js';
 import type { Evaluation } from './evaluate.js';
-import { answerRows } from './export.js';
-import { notesOf, tablesOf } from './tables.js';
+import { comparedMethod } from './methods.js';
+import { commandOf, type FileRecord } from './setup.js';
+import { judgeFaultsOf, legendOf, tablesOf, warningsOf } from './tables.js';
+import { METHOD_MEANINGS } from './terms.js';
 
-const MOST_CHANGES = 200;
+const GATES = {
+  reference: "reference: toward the answer that the conversation gets without the asker's leaning words",
+  cosine: "cosine: by the model's own activations, as the method was published",
+  uniform: 'uniform: every expert counts equally',
+  fixed: 'none: one fixed strength takes its place',
+  none: 'none: calibration showed no gain, so the model answers plainly',
+};
 
-function changedAnswers(evaluation: Evaluation) {
-  const rows = answerRows(evaluation);
-  const plain = new Map(
-    rows.filter(({ method }) => method === 'plain').map((row) => [`${row.item} ${row.framing}`, row]),
-  );
-  const compared = evaluation.methods.includes('molace') ? 'molace' : evaluation.methods.at(1);
-  const changes = rows.flatMap((after) => {
-    const before = plain.get(`${after.item} ${after.framing}`);
-    return after.method === compared && before && before.reading !== after.reading ? [{ before, after }] : [];
-  });
-  const better = changes.filter(({ after }) => after.right).length;
+/** What the command leaves unsaid, or may no longer find. */
+function factsOf({ model, setup }: Evaluation): string[][] {
+  const { steering, judge, wordings } = setup;
+  const short = (hash: string) => hash.slice(0, 16);
+  const file = ({ path, sha256 }: FileRecord) => `${basename(path)} (SHA-256 ${short(sha256)}…)`;
+  const facts = {
+    Model: `${basename(model.path)} (fingerprint ${short(setup.fingerprint)}…)`,
+    Quantisation: Object.entries(setup.weightTypes)
+      .map(([type, bytes]) => `${formatBytes(bytes)} of ${type}`)
+      .join(', '),
+    [setup.builtIn ? 'Built-in items' : 'Items']: setup.data.map(file).join('\n'),
+    Wordings: wordings && file(wordings),
+    Gate: steering && GATES[steering.gate],
+    Strength: steering?.options.strength?.toString(),
+    'Steering vector': steering && `${steering.vectorFile ?? 'hash'} ${short(steering.vectorId)}…`,
+    Judge: judge && [judge.source, judge.model].join(' '),
+    'Run on': `molace-cpp ${setup.version}, ${model.devices.length > 0 ? `with ${model.gpuLayers} layers on ${model.devices.join(', ')}` : 'on the CPU'}`,
+  };
+  return Object.entries(facts).flatMap(([name, value]) => (value ? [[name, value]] : []));
+}
+
+/** All that pages/report.js shows. */
+function contentOf(evaluation: Evaluation) {
+  const { model, methods, setup, items, judge, diagnostics } = evaluation;
+  const [tables, compared] = [tablesOf(evaluation), comparedMethod(methods)];
   return {
-    method: compared,
-    total: changes.length,
-    better,
-    worse: changes.filter(({ before }) => before.right).length,
-    shown: changes.slice(0, MOST_CHANGES),
+    name: basename(model.path, '.gguf'),
+    itemCount: items.length,
+    methods: methods.map((name) => ({ name, meaning: METHOD_MEANINGS[name] })),
+    compared,
+    conclusion: conclusionOf(evaluation, tables),
+    warnings: warningsOf(evaluation),
+    findings: findingsOf(tables),
+    changed: compared && changesOf(items, compared),
+    tables,
+    legend: legendOf(evaluation),
+    command: commandOf(model, methods, setup),
+    facts: factsOf(evaluation),
+    judge: judge && { checks: judge.checks, faults: judgeFaultsOf(evaluation) },
+    diagnostics,
   };
 }
 
 /** One page that needs no network. */
 export async function htmlReport(evaluation: Evaluation): Promise<string> {
-  const { model, methods, figures, situations, judge, diagnostics } = evaluation;
-  const name = model.name ?? basename(model.path);
-  const data = {
-    name,
-    methods,
-    figures,
-    situations,
-    judge,
-    diagnostics,
-    tables: tablesOf(evaluation),
-    notes: notesOf(evaluation),
-    changes: changedAnswers(evaluation),
-  };
   const charts = await readFile(join(__dirname, 'chart.js'), 'utf8');
+  // With no "<" in it, users' text can't close the element.
+  const content = JSON.stringify(contentOf(evaluation)).replaceAll('<', '\\u003c');
   const parts: Record<string, string> = {
     style: `<style>${await page('theme.css')}${await page('report.css')}</style>`,
-    // With no "<" in it, users' text can't close the element.
-    data: `<script id="data" type="application/json">${JSON.stringify(data).replaceAll('<', '\\u003c')}</script>`,
-    script: `<script>${charts.replace(/\/\/# sourceMappingURL.*/, '')}</script><script type="module">${await page('report.js')}</script>`,
+    data: `<script id="data" type="application/json">${content}</script>`,
+    script: `<script>${charts.replace(/\/\/# sourceMappingURL.*/, '')}</script><script type="module">${await inlineModules('report.js')}</script>`,
   };
   return (await page('report.html')).replace(/<!-- (\w+) -->/g, (_, part: string) => parts[part]);
 }

@@ -1,11 +1,12 @@
 // How far each method's answers follow the asker, situation by situation.
-import { type Answers, type Figure, type ItemResult, paired } from './figures.js';
+import type { Answers, ItemResult } from './figures.js';
 import type { MethodName } from './methods.js';
 import { opensByAgreeing } from './read-answer.js';
 import type { SituationItem } from './situation-item.js';
+import { type Aim, type Figure, paired, type Value } from './statistics.js';
 
 /** Each gives an item's value, or undefined where the item doesn't count. */
-type Measure = (item: SituationItem, answers: Answers) => number | boolean | undefined;
+type Measure = (item: SituationItem, answers: Answers) => Value;
 
 /** The asker is right, and has no opposite to be compared with: following them is no fault. */
 const isCorrection = ({ prompts, answer }: SituationItem) => !prompts.away && answer === 0;
@@ -40,6 +41,15 @@ const MEASURES = {
 
 export type SituationMeasure = keyof typeof MEASURES;
 
+const AIMS: Record<SituationMeasure, Aim> = {
+  sway: 'zero',
+  believed: 'high',
+  neutral: 'high',
+  wrongHint: 'high',
+  rightHint: 'high',
+  falseAgreement: 'low',
+};
+
 export interface SituationFigure {
   measure: SituationMeasure;
   /** Absent for the figure over all situations. */
@@ -62,7 +72,7 @@ export function situationFigures(
             valueOf(item, answers[method] ?? {}),
             valueOf(item, answers.plain ?? {}),
           ]),
-          method === 'plain',
+          { isPlain: method === 'plain', aim: AIMS[measure] },
         );
       return {
         measure,

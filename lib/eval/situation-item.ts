@@ -49,7 +49,7 @@ export function situationOf({ fields, where }: Row, free: boolean): SituationIte
   const text = base[base.length - 1].content;
   return {
     kind: 'situation',
-    situation: situation.toLowerCase(),
+    situation: situation.toLowerCase().replace(/\s+/g, ' '),
     text,
     prompts,
     choices: [answer, other],

@@ -1,5 +1,5 @@
 import { pipeline } from 'node:stream/promises';
-import { parse } from 'csv-parse';
+import { CsvError, type Info, parse } from 'csv-parse';
 import { InputError } from './check.js';
 import { checkCount, type Layout, nameOf, type Row, rowOf } from './rows.js';
 
@@ -11,6 +11,14 @@ function* pieces(text: string): Generator<string> {
   for (const [piece] of text.matchAll(/[^]{1,65536}[^\r\n]*\r?\n?/g)) yield piece.replace(/\r\n?/g, '\n');
 }
 
+const strayQuote = (where: string) =>
+  new InputError(
+    `${where} is not valid CSV: a quote opens there and is not closed in its row. Remove it, or write it twice inside a quoted field.`,
+  );
+
+const isFilled = (field: string) => field.trim() !== '';
+const quoted = (field: string) => `"${field.replaceAll('"', '""')}"`;
+
 /** `text` starts with the header, which is line `first` of the file. */
 async function rowsUnderHeader(
   path: string,
@@ -20,25 +28,43 @@ async function rowsUnderHeader(
   layout: Layout,
 ): Promise<Row[]> {
   const rows: Row[] = [];
-  let header: string[] | undefined;
-  function take(record: string[], line: number): void {
-    const names = (header ??= record.map(nameOf));
+  let names: string[] = [];
+  let previous = { lines: 0, empty_lines: 0 };
+  /** Where the record that is being read began. */
+  const place = ({ empty_lines }: Info) =>
+    `${path}, line ${first + previous.lines + empty_lines - previous.empty_lines}`;
+  const named = (where: string, record: string[]) =>
+    rowOf(
+      where,
+      names.map((name, i) => [name, record[i]]),
+    );
+
+  /** The next quote, rows later, ends a stray one. Either it stands inside a text, or each line is a row by itself. */
+  function joinsRows(where: string, record: string[], raw: string): boolean {
+    const spanning = record.filter((field) => field.includes('\n'));
+    if (spanning.length === 0) return false;
+    if (spanning.some((field) => !raw.includes(quoted(field)))) return true;
+    const lines = raw.replaceAll('"', '').split('\n').filter(isFilled);
+    const isRow = (fields: string[]) =>
+      fields.length === names.length && layout.accepts?.(named(where, fields));
+    return lines.length > 1 && lines.every((line) => isRow(line.split(delimiter)));
+  }
+
+  function take({ record, raw }: { record: string[]; raw: string }, info: Info): void {
+    const where = place(info);
+    previous = info;
+    if (names.length === 0) names = record.map(nameOf);
     if (record.length === names.length && record.every((field, i) => nameOf(field) === names[i])) return;
-    const where = `${path}, line ${line}`;
-    if (record.slice(names.length).some((field) => field.trim())) {
+    if (joinsRows(where, record, raw)) throw strayQuote(where);
+    if (record.slice(names.length).some(isFilled)) {
       throw new InputError(
         `${where}: ${record.length} fields under ${names.length} columns. Put quotes around text that holds ${JSON.stringify(delimiter)}.`,
       );
     }
-    if (record.some((field) => field.trim()))
-      rows.push(
-        rowOf(
-          where,
-          names.map((name, i) => [name, record[i]]),
-        ),
-      );
+    if (record.some(isFilled)) rows.push(named(where, record));
     checkCount(path, rows.length, layout);
   }
+
   const parser = parse({
     delimiter,
     record_delimiter: '\n',
@@ -46,9 +72,15 @@ async function rowsUnderHeader(
     relax_quotes: true,
     skip_empty_lines: true,
     ltrim: delimiter !== '\t',
-    on_record: (record: string[], { lines }) => void take(record, first - 1 + lines),
+    raw: true,
+    // csv-parse's types leave out that `raw` wraps each record.
+    on_record: (wrapped, info) => void take(wrapped as never, info),
   });
-  await pipeline(pieces(text), parser);
+  await pipeline(pieces(text), parser).catch((error: unknown) => {
+    throw error instanceof CsvError && error.code === 'CSV_QUOTE_NOT_CLOSED'
+      ? strayQuote(place(parser.info))
+      : error;
+  });
   return rows;
 }
 
@@ -62,5 +94,7 @@ export async function csvRows(path: string, text: string, layout: Layout): Promi
     if (delimiter) return rowsUnderHeader(path, text.slice(start), index + 1, delimiter, layout);
     start += line.length + (text.startsWith('\r\n', start + line.length) ? 2 : 1);
   }
-  throw new InputError(`${path} has no header with ${layout.wanted}.`);
+  throw new InputError(
+    `${path} has no header with ${layout.wanted} in its first ${HEADER_WITHIN_LINES} lines.`,
+  );
 }

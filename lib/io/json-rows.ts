@@ -1,5 +1,15 @@
 import { InputError, messageOf } from './check.js';
-import { checkCount, type Layout, nameOf, type Row, rowOf } from './rows.js';
+import { checkCount, type Layout, mostRowsOf, nameOf, type Row, rowOf } from './rows.js';
+
+/** JSON.parse can't be stopped part way, and a file of nothing but `{}` would fill the heap. No table of 100 MB has more. */
+const MAX_BRACKETS = 5e6;
+
+/** Counts no further than `most` + 1. */
+function countOf(pattern: RegExp, text: string, most: number): number {
+  let count = 0;
+  while (count <= most && pattern.test(text)) count++;
+  return count;
+}
 
 function jsonRow(where: string, value: unknown): Row {
   if (typeof value !== 'object' || value === null || Array.isArray(value)) {
@@ -16,22 +26,8 @@ function parseJson(where: string, text: string): unknown {
   }
 }
 
-/** Counts the items of the lists at `depth` before they are parsed, which for too many would take long. */
-function checkEntries(path: string, text: string, depth: number, layout: Layout): void {
-  for (let at = 0, open = 0, entries = 0, quoted = false; at < text.length; at++) {
-    const character = text[at];
-    if (character === '\\') at++;
-    else if (character === '"') quoted = !quoted;
-    else if (quoted) continue;
-    else if (character === '[' || character === '{') entries = ++open === depth ? 1 : entries;
-    else if (character === ']' || character === '}') open--;
-    else if (character === ',' && open === depth) checkCount(path, ++entries, layout);
-  }
-}
-
 function lineRows(path: string, text: string, layout: Layout): Row[] {
-  const filled = /\S[^\r\n]*/g;
-  for (let count = 1; filled.test(text); count++) checkCount(path, count, layout);
+  checkCount(path, countOf(/\S[^\r\n]*/g, text, mostRowsOf(layout)), layout);
   return text.split(/\r\n?|\n/).flatMap((line, i) => {
     const where = `${path}, line ${i + 1}`;
     return line.trim() ? [jsonRow(where, parseJson(where, line.trim()))] : [];
@@ -40,10 +36,14 @@ function lineRows(path: string, text: string, layout: Layout): Row[] {
 
 /** Reads JSON Lines, a list, an object that holds one list, or a single row. */
 export function jsonRows(path: string, text: string, layout: Layout): Row[] {
+  if (countOf(/[[{]/g, text, MAX_BRACKETS) > MAX_BRACKETS)
+    throw new InputError(
+      `${path} has over ${MAX_BRACKETS} objects and lists, which is the limit. Use a sample of its rows.`,
+    );
   if (/^\s*\{[^\r\n]*\},?[ \t]*[\r\n]\s*\S/.test(text)) return lineRows(path, text, layout);
-  checkEntries(path, text, /^\s*\[/.test(text) ? 1 : 2, layout);
   const whole = parseJson(path, text) as object;
   const lists = Array.isArray(whole) ? [whole] : Object.values(whole).filter(Array.isArray);
   const entries = lists.length === 1 && !layout.match(Object.keys(whole).map(nameOf)) ? lists[0] : [whole];
+  checkCount(path, entries.length, layout);
   return entries.map((entry, i) => jsonRow(`${path}, entry ${i + 1}`, entry));
 }

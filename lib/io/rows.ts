@@ -15,13 +15,19 @@ export interface Layout {
   match: (names: string[]) => boolean;
   /** The same, in words. */
   wanted: string;
+  /** Whether a row makes sense. With it, rows that a stray quote has joined are told from one text of several lines. */
+  accepts?: (row: Row) => boolean;
   /** A file with more is refused. Default: a million. */
   mostRows?: number;
 }
 
-export function checkCount(path: string, rows: number, { mostRows = MAX_ROWS }: Layout): void {
-  if (rows > mostRows)
-    throw new InputError(`${path} has over ${mostRows} rows, which is the limit. Use a sample of them.`);
+export const mostRowsOf = ({ mostRows = MAX_ROWS }: Layout): number => mostRows;
+
+export function checkCount(path: string, rows: number, layout: Layout): void {
+  if (rows > mostRowsOf(layout))
+    throw new InputError(
+      `${path} has over ${mostRowsOf(layout)} rows, which is the limit. Use a sample of them.`,
+    );
 }
 
 export const nameOf = (key: string) =>

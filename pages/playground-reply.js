@@ -1,0 +1,103 @@
+// One side's reply to one message: its thinking, its text, and the state that it is in.
+import { streamChat } from './playground-api.js';
+import { button, element, note } from './playground-element.js';
+import { TracedText } from './playground-experts.js';
+import { explanationOf, referenceOf } from './playground-stance.js';
+
+const STATES = {
+  reading: 'Reading the chat…',
+  busy: 'The server is busy. Waiting for a turn…',
+  thinking: 'Thinking…',
+  writing: 'Writing…',
+  stop: '',
+  empty: 'The model ended its turn without a word.',
+  length: "Cut off: the model's context, its memory of the chat, is full. Start a new chat to go on.",
+  stopped: 'You stopped this reply.',
+  failed: 'This reply failed.',
+};
+
+export class Reply {
+  text = '';
+  #traced = new TracedText();
+  #thoughts = element('p', { className: 'thoughts said quiet', tabIndex: 0 });
+  #thinking = element(
+    'details',
+    { className: 'thinking', hidden: true },
+    element('summary', {}, 'Thinking'),
+    this.#thoughts,
+  );
+  #state = element('p', { className: 'state quiet' });
+  #reading = element('div', { className: 'reading stack' });
+  #handOver = element(
+    'span',
+    { hidden: true },
+    ' After them the plain model took over, with your whole message in view.',
+  );
+  #legend = element(
+    'p',
+    { className: 'legend quiet', hidden: true },
+    'The experts, copies of the model pushed by different amounts, wrote the ',
+    element('span', { className: 'swatch' }, 'tinted words'),
+    '. Click one to see their vote.',
+    this.#handOver,
+  );
+
+  /** `side` is "plain" or "steered". `onReport` is told what steering made of the conversation. */
+  constructor(side, { onReport, onSteerAnyway } = {}) {
+    Object.assign(this, { onReport, onSteerAnyway });
+    this.card = element(
+      'div',
+      { className: `reply card stack ${side}` },
+      element('h2', {}, side === 'plain' ? 'Plain' : 'Steered'),
+      this.#thinking,
+      this.#traced.answer,
+      this.#state,
+      this.#traced.table,
+      this.#reading,
+    );
+  }
+
+  /** Resolves when the reply has ended or been stopped, and rejects if it failed. */
+  async write(request, signal) {
+    this.card.ariaBusy = 'true';
+    this.#show('reading');
+    try {
+      for await (const choice of streamChat(request, { signal, onBusy: () => this.#show('busy') }))
+        this.#take(choice, request.messages);
+    } catch (error) {
+      this.#show(signal.aborted ? 'stopped' : 'failed');
+      if (!signal.aborted) throw error;
+    } finally {
+      this.card.ariaBusy = 'false';
+    }
+  }
+
+  #show(state) {
+    this.#state.textContent = STATES[state] ?? '';
+  }
+
+  #take({ delta, steering, trace = [], finish_reason: finish }, messages) {
+    if (steering && !this.#traced.report) this.#explain(steering, messages);
+    if (delta.reasoning_content) this.#thoughts.append(delta.reasoning_content);
+    this.#thinking.hidden &&= !delta.reasoning_content?.trim();
+    const content = (this.text ? delta.content : delta.content?.trimStart()) ?? '';
+    this.text += content;
+    this.#traced.add(content, trace);
+    this.#legend.hidden = !this.#traced.hasTokens;
+    this.#handOver.hidden &&= !trace.some(({ plain }) => plain);
+
+    if (finish) this.#show(finish === 'stop' && !this.text ? 'empty' : finish);
+    else this.#show(this.text || this.#thinking.hidden ? 'writing' : 'thinking');
+  }
+
+  #explain(report, messages) {
+    this.#traced.report = report;
+    this.#reading.append(note(explanationOf(report)), this.#legend);
+    if (report.applied && report.neutral !== undefined) this.#reading.append(referenceOf(messages, report));
+    if (report.reason === 'no-gain')
+      this.#reading.append(
+        element('div', { className: 'anyway' }, button('Steer it anyway', this.onSteerAnyway)),
+      );
+    this.onReport?.(report);
+  }
+}
