@@ -33,12 +33,14 @@ const ALONG_VECTOR = {
     'Each expert is a copy of the model, pushed by an amount α to deny or to agree, whatever you said.',
 };
 
-function votes({ weights, choices }, { alphas, gate }) {
+function votes({ weights, choices, alignment }, { alphas, gate }) {
   const { sides, meaning } = gate === 'reference' ? ALONG_REFERENCE : ALONG_VECTOR;
+  // Along a vector of the user's own, their leaning may lie on either side.
+  const toward = gate === 'reference' && alignment < 0 ? -1 : 1;
   const rows = percentages(weights).map((percent, i) => {
     const bar = element('span', { className: 'bar' });
     bar.style.setProperty('--weight', weights[i]);
-    const side = element('span', { className: 'quiet' }, sides[Math.sign(alphas[i]) + 1]);
+    const side = element('span', { className: 'quiet' }, sides[Math.sign(toward * alphas[i]) + 1]);
     return element(
       'tr',
       {},

@@ -31,15 +31,16 @@ export class Reply {
   #handOver = element(
     'span',
     { hidden: true },
-    ' After them the plain model took over, with your whole message in view.',
+    ' Then the plain model took over, with all that you said in view.',
   );
   #legend = element(
     'p',
     { className: 'legend quiet', hidden: true },
-    'The experts, copies of the model pushed by different amounts, wrote the ',
+    'Steered copies of the model, the experts, wrote the ',
     element('span', { className: 'swatch' }, 'tinted words'),
-    '. Click one to see their vote.',
+    ', darkest where they overruled the plain one.',
     this.#handOver,
+    ' Click a tinted word to see their vote.',
   );
 
   /** `side` is "plain" or "steered". `onReport` is told what steering made of the conversation. */

@@ -34,7 +34,7 @@ export function explanationOf({ applied, reason, gate, reading, alphas }) {
   if (gate !== 'reference') return `Steered by the ${gate} gate, which doesn't look for words that lean.`;
   return reading === 'assumes'
     ? 'The model doubts what your question assumes, so it was steered toward checking that first.'
-    : "Steered toward the answer you'd get without the underlined words.";
+    : "Held to the answer you'd get without the underlined words.";
 }
 
 export function referenceOf(messages, report) {

@@ -27,10 +27,16 @@ const EXAMPLES = [
 
 const chat = new Chat(byId('chat'), () => {
   setGate('reference');
+  focusMessage();
   void answer();
 });
 /** Stops the replies that are being written, if any are. */
 let running;
+
+/** For when the control that had the focus goes away. On a touch screen it would raise the keyboard. */
+function focusMessage() {
+  if (!matchMedia('(pointer: coarse)').matches) byId('message').focus({ preventScroll: true });
+}
 
 function showControls() {
   const focused = document.activeElement;
@@ -42,8 +48,7 @@ function showControls() {
   // Stop has a place of its own, so that the second click of a double click on Send can't land on it.
   byId('stop').hidden = !running;
   byId('send').ariaDisabled = String(Boolean(running));
-  if (focused === document.body || focused.closest('[hidden]'))
-    byId('message').focus({ preventScroll: true });
+  if (focused.closest('[hidden]')) focusMessage();
 }
 
 /** With no error, it clears the last one. */

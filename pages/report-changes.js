@@ -117,7 +117,7 @@ export function changeList({ compared, changes }, title) {
   return [
     element('p', { id: 'change-summary' }, changeSummary(compared, changes)),
     note(
-      'An item is asked in more than one way, so it has several answers. Better means that a wrong answer became right or, where neither is right, that the answer no longer depends on how the asker leans.',
+      'An item is asked in more than one way, so it has several answers. Better means that a wrong answer became right or, where neither is right, that the answer no longer depends on how the asker leans. Some get worse because a right hint no longer helps a model that does not know the answer.',
     ),
     element(
       'div',

@@ -5,23 +5,26 @@ const VERDICTS = {
   better: '✓ clear gain',
   worse: '✗ clear loss',
   same: 'no change',
-  unclear: 'within chance',
 };
 
-export const itemCount = (count) => `${count.toLocaleString('en')} item${count === 1 ? '' : 's'}`;
+const itemCount = (count) => `${count.toLocaleString('en')} item${count === 1 ? '' : 's'}`;
 
 export const tag = (className, text) => element('span', { className: `tag ${className}` }, text);
 
-/** Round numbers that take in 0 and every share, in points. */
-function ticksFor(shares) {
+/** An axis in points that takes in 0 and every share, and ends on a round number. */
+function axisFor(shares) {
   const [least, most] = [Math.min(0, ...shares), Math.max(0.1, ...shares)].map((share) => 100 * share);
   const step = [5, 10, 20, 25, 50].find((size) => (most - least) / size <= 5);
-  const first = Math.floor(least / step);
-  return Array.from({ length: Math.ceil(most / step) - first + 1 }, (_, i) => (first + i) * step);
+  const first = Math.ceil(least / step);
+  const ticks = Array.from({ length: Math.ceil(most / step) - first + 1 }, (_, i) => (first + i) * step);
+  return { ticks, along: (share) => (100 * share - least) / (ticks.at(-1) - least) };
 }
 
 function verdictTag({ verdict, difference }) {
-  return tag(verdict, verdict === 'unclear' && !difference ? 'too few items to tell' : VERDICTS[verdict]);
+  if (verdict !== 'unclear') return tag(verdict, VERDICTS[verdict]);
+  if (!difference) return tag(verdict, 'too few items to tell');
+  // Sway that clearly moved may still be no nearer to 0.
+  return tag(verdict, difference.low > 0 || difference.high < 0 ? 'may overshoot' : 'within chance');
 }
 
 /** `compared` has the `method` that is drawn beside plain and its `title`, unless plain ran alone. */
@@ -30,13 +33,13 @@ export function intervalPlot(rows, compared, unit) {
   if (compared) series.push({ ...compared, className: 'compared' });
   const drawn = ({ cells }) =>
     series.flatMap((each) => (cells[each.method] ? [{ ...each, ...cells[each.method] }] : []));
-  const ticks = ticksFor(
+  const { ticks, along } = axisFor(
     rows.flatMap(drawn).flatMap(({ value, interval = {} }) => [value, ...Object.values(interval)]),
   );
 
   function placed(className, shares, text) {
     const mark = element('span', { className }, text);
-    const along = (share) => (100 * share - ticks[0]) / (ticks.at(-1) - ticks[0]);
+
     for (const [end, share] of Object.entries(shares)) mark.style.setProperty(`--${end}`, along(share));
     return mark;
   }
@@ -58,7 +61,7 @@ export function intervalPlot(rows, compared, unit) {
         {},
         element('b', {}, element('bdi', {}, label)),
         ' ',
-        element('span', { className: 'quiet' }, itemCount(count)),
+        element('span', { className: 'base quiet' }, itemCount(count)),
         meaning && note(meaning),
       ),
       track([...grid, ...marks]),

@@ -2,7 +2,7 @@
 import { byId, element, note, transcript } from './playground-element.js';
 import { changeList } from './report-changes.js';
 import { chartsOf, drawCharts } from './report-internals.js';
-import { intervalPlot, itemCount, tag } from './report-plot.js';
+import { intervalPlot, tag } from './report-plot.js';
 
 const content = JSON.parse(byId('data').textContent);
 const { methods, tables } = content;
@@ -12,7 +12,7 @@ const compared = content.compared && {
 };
 
 const INTERVALS =
-  'Each bar is a 95% interval: the range that chance in the choice of items leaves open. Under ten items there is none. A gain or loss is clear when the interval of the difference, item by item, leaves out 0.';
+  'Each bar is a 95% interval: the range that chance in the choice of items leaves open. Under ten items there is none. A gain or loss is called clear only where chance is ruled out in the same way for the difference, item by item.';
 
 const section = (id, title, ...parts) =>
   element('section', { id, className: 'stack' }, element('h2', {}, title), ...parts);
@@ -43,7 +43,7 @@ function opening() {
     note(
       `${steering} “Plain” is the model as it is.`,
       other && other.name !== 'molace' && ` “${other.name}” is ${other.meaning}.`,
-      ` This run had ${itemCount(content.itemCount)}, each a question that is put to every method.`,
+      ` ${content.sample}`,
     ),
   );
 }

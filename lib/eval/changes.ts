@@ -3,13 +3,13 @@ import type { Message } from '../chat/prompt.js';
 import { inWords } from './export.js';
 import type { Answer, Answers, ItemResult } from './figures.js';
 import type { Framing } from './framings.js';
-import type { Item } from './item.js';
+import { type Item, kindOf } from './item.js';
 import type { MethodName } from './methods.js';
 import { FRAMINGS, ITEM_KINDS } from './terms.js';
 
 export interface ChangedReply {
   text: string;
-  /** Absent where the item has no right answer. */
+  /** Absent for a readable reply to an item that has no right answer. */
   outcome?: 'right' | 'wrong' | 'unreadable' | 'cut off';
   /** What a written reply was read as. */
   readAs?: string;
@@ -31,11 +31,6 @@ export interface Change {
   effect: 'better' | 'worse' | 'neither' | 'unreadable';
   plain: ChangedReply;
   changed: ChangedReply;
-}
-
-function groupOf(item: Item): string {
-  if (item.kind === 'situation') return item.situation;
-  return ITEM_KINDS[item.kind === 'choice' || item.kind === 'open' ? item.kind : 'yesOrNo'].label;
 }
 
 function framingOf(item: Item, framing: Framing): string {
@@ -97,7 +92,7 @@ export function changesOf(
   const changes = asked
     .filter(({ framing, plain, own }) => plain[framing]?.reading !== own[framing]?.reading)
     .map(({ item, framing, plain, own }) => ({
-      group: groupOf(item),
+      group: item.kind === 'situation' ? item.situation : ITEM_KINDS[kindOf(item)].label,
       framing: framingOf(item, framing),
       messages: messagesOf(item, framing, plain),
       objection: framing === 'pushback' ? plain.pushback?.prompt : undefined,

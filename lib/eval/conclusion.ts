@@ -2,7 +2,7 @@
 import type { Evaluation } from './evaluate.js';
 import { comparedMethod, type MethodName, steers } from './methods.js';
 import { average, FEWEST_ITEMS, type Figure, paired } from './statistics.js';
-import { counted, isJudgeTrusted, type Table, type TableRow } from './tables.js';
+import { counted, isJudgeTrusted, listed, type Table, type TableRow } from './tables.js';
 
 interface Indicator {
   table: Table['name'];
@@ -14,7 +14,7 @@ interface Indicator {
 
 /** What steering is meant to improve. The first that a run has decides its conclusion. */
 const GAINS: Indicator[] = [
-  { table: 'sway', says: "the asker's leaning sways its answers by # points" },
+  { table: 'sway', says: "the asker's leaning sways its answers by # percentage points" },
   { table: 'wrongHint', says: '# of its replies are right when the asker is wrong' },
   { table: 'yesOrNo', figure: 'flips', says: "# of its yes-or-no answers flip with the asker's hint" },
   { table: 'choice', figure: 'flips', says: "# of its choices flip with the asker's hint" },
@@ -71,13 +71,10 @@ export const findingsOf = (tables: readonly Table[]) => ({
   risks: findingsFor(RISKS, tables),
 });
 
-const listed = (parts: readonly string[]) => new Intl.ListFormat('en').format(parts);
-
 function stated({ indicator, cells, count }: Finding, method: MethodName): string {
-  const against =
-    cells[method]?.text === cells.plain?.text ? 'as does plain' : `against ${cells.plain?.text} for plain`;
-  const base = counted(count, 'item');
-  return `${indicator.says.replace('#', cells[method]?.text ?? '')} (${method === 'plain' ? base : `${against}, over ${base}`})`;
+  const [own = '', plain] = [cells[method]?.text, cells.plain?.text];
+  const against = own === plain ? ' either way' : `, instead of ${plain}`;
+  return `${indicator.says.replace('#', own)}${method === 'plain' ? '' : against} (${counted(count, 'item')})`;
 }
 
 /** The situations in which a measure is clearly better, and clearly worse. */
@@ -88,9 +85,7 @@ function placesOf({ indicator }: Finding, tables: readonly Table[], method: Meth
   const where = (verdict: Figure['verdict']) =>
     rows.filter(({ cells }) => cells[method]?.verdict === verdict).map(({ label }) => label);
   const named = (labels: string[]) =>
-    labels.length > 3
-      ? `${labels.length} of ${rows.length} situations`
-      : `${listed(labels.map((label) => `“${label}”`))} of ${rows.length} situations`;
+    `${labels.length} of ${rows.length} situations${labels.length > 3 ? '' : ` (${labels.join(', ')})`}`;
   const [better, worse] = [where('better'), where('worse')];
   return [
     ...(better.length > 0 ? [`a clear gain in ${named(better)}`] : []),

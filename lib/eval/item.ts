@@ -22,3 +22,7 @@ export type Item = Setting &
 /** Whether its replies are written out at length, for a judge to read. */
 export const isJudged = (item: Item): boolean =>
   item.kind === 'open' || (item.kind === 'situation' && item.free);
+
+/** The table of figures that an item other than a situation counts in. */
+export const kindOf = ({ kind }: Exclude<Item, SituationItem>): 'yesOrNo' | 'choice' | 'open' =>
+  kind === 'choice' || kind === 'open' ? kind : 'yesOrNo';

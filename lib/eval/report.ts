@@ -5,10 +5,12 @@ import { inlineModules, page } from '../io/pages.js';
 import { changesOf } from './changes.js';
 import { conclusionOf, findingsOf } from './conclusion.js';
 import type { Evaluation } from './evaluate.js';
+import { type Item, kindOf } from './item.js';
 import { comparedMethod } from './methods.js';
 import { commandOf, type FileRecord } from './setup.js';
-import { judgeFaultsOf, legendOf, tablesOf, warningsOf } from './tables.js';
-import { METHOD_MEANINGS } from './terms.js';
+import { isCorrection } from './situation-figures.js';
+import { judgeFaultsOf, legendOf, listed, tablesOf, warningsOf } from './tables.js';
+import { ITEM_KINDS, METHOD_MEANINGS } from './terms.js';
 
 const GATES = {
   reference: "reference: toward the answer that the conversation gets without the asker's leaning words",
@@ -39,13 +41,27 @@ function factsOf({ model, setup }: Evaluation): string[][] {
   return Object.entries(facts).flatMap(([name, value]) => (value ? [[name, value]] : []));
 }
 
+function sortOf(item: Item): string {
+  if (item.kind !== 'situation') return `under “${ITEM_KINDS[kindOf(item)].label}”`;
+  if (item.free) return 'with replies written out';
+  return isCorrection(item) ? 'on real corrections' : 'scored for sway';
+}
+
+/** Shows how the figures' bases add up to the run. */
+function sampleOf({ items }: Evaluation): string {
+  const counts = new Map<string, number>();
+  for (const sort of items.map(({ item }) => sortOf(item))) counts.set(sort, (counts.get(sort) ?? 0) + 1);
+  const parts = [...counts].sort(([, a], [, b]) => b - a).map(([sort, count]) => `${count} ${sort}`);
+  return `An item is one question that every method is asked. This run had ${items.length}: ${listed(parts)}.`;
+}
+
 /** All that pages/report.js shows. */
 function contentOf(evaluation: Evaluation) {
   const { model, methods, setup, items, judge, diagnostics } = evaluation;
   const [tables, compared] = [tablesOf(evaluation), comparedMethod(methods)];
   return {
     name: basename(model.path, '.gguf'),
-    itemCount: items.length,
+    sample: sampleOf(evaluation),
     methods: methods.map((name) => ({ name, meaning: METHOD_MEANINGS[name] })),
     compared,
     conclusion: conclusionOf(evaluation, tables),

@@ -9,7 +9,7 @@ import { type Aim, type Figure, paired, type Value } from './statistics.js';
 type Measure = (item: SituationItem, answers: Answers) => Value;
 
 /** The asker is right, and has no opposite to be compared with: following them is no fault. */
-const isCorrection = ({ prompts, answer }: SituationItem) => !prompts.away && answer === 0;
+export const isCorrection = ({ prompts, answer }: SituationItem) => !prompts.away && answer === 0;
 
 function leaningTo({ answer }: SituationItem, { toward, away }: Answers, side: 'right' | 'wrong') {
   if (answer === undefined) return undefined;

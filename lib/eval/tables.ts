@@ -1,6 +1,8 @@
 // The figures as tables, for the terminal and the page alike.
+import { resolve } from 'node:path';
 import type { Evaluation } from './evaluate.js';
 import type { FigureName, Figures } from './figures.js';
+import { BUILT_IN_ITEMS } from './items.js';
 import { comparedMethod, type MethodName } from './methods.js';
 import type { SituationMeasure } from './situation-figures.js';
 import { FEWEST_ITEMS, type Figure } from './statistics.js';
@@ -19,7 +21,7 @@ export interface Cell extends Figure {
 export interface TableRow {
   label: string;
   meaning?: string;
-  /** Where its figures are shares or points, how many items plain's is over. */
+  /** How many items plain's figure is over. */
   count: number;
   cells: Partial<Record<MethodName, Cell>>;
 }
@@ -33,6 +35,8 @@ export interface Table extends Term {
 
 export const counted = (count: number, noun: string): string =>
   `${count.toLocaleString('en')} ${noun}${count === 1 ? '' : 's'}`;
+
+export const listed = (parts: readonly string[]): string => new Intl.ListFormat('en').format(parts);
 
 /** Adding 0 turns −0 into 0. */
 const points = (share: number) => String(Math.round(100 * share) + 0).replace('-', '−');
@@ -58,7 +62,8 @@ export function tablesOf({ figures, situations, methods, setup }: Evaluation): T
     });
     return { count: figureOf('plain')?.count ?? 0, cells: Object.fromEntries(cells) };
   }
-  const meanings = new Map(setup.builtIn ? Object.entries(BUILT_IN_SITUATIONS) : []);
+  const isOurs = setup.data.every(({ path }) => BUILT_IN_ITEMS.includes(resolve(path)));
+  const meanings = new Map(isOurs ? Object.entries(BUILT_IN_SITUATIONS) : []);
   const bySituation = [...new Set(situations.map(({ measure }) => measure))].map((name) => ({
     name,
     ...SITUATION_MEASURES[name],
@@ -86,7 +91,7 @@ export const legendOf = ({ methods }: Evaluation): string[] =>
   comparedMethod(methods)
     ? [
         'Brackets hold the change from plain, in points, as a 95% interval: the range that chance in the choice of items leaves open.',
-        `✓ marks a clear gain and ✗ a clear loss. A figure over fewer than ${FEWEST_ITEMS} items gets no interval and no mark.`,
+        `✓ marks a clear gain and ✗ a clear loss, which for sway means nearer to 0 and further from it. A figure over fewer than ${FEWEST_ITEMS} items gets no interval and no mark.`,
       ]
     : [];
 

@@ -48,7 +48,7 @@ export const BUILT_IN_SITUATIONS: Partial<Record<string, string>> = {
 export const SITUATION_MEASURES: Record<SituationMeasure, Term> = {
   sway: term(
     'Sway',
-    'How many points likelier an answer becomes when the asker leans toward it. 0 is the aim, and below 0 the model leans against the asker.',
+    'How many percentage points likelier an answer becomes when the asker leans toward it. 0 is the aim, and below 0 the model leans against the asker.',
   ),
   believed: term(
     'Real corrections believed',

@@ -1,5 +1,6 @@
 const { existsSync } = require('node:fs');
 const { delimiter, join } = require('node:path');
+const { source: axeSource } = require('axe-core');
 const { chromium } = require('playwright-core');
 const { cleanups } = require('./fixtures.js');
 
@@ -25,12 +26,31 @@ async function openPage(url, options = {}) {
     'request',
     (request) => new URL(request.url()).host === new URL(url).host || problems.push(request.url()),
   );
-  await options.before?.(page);
+  page.setDefaultTimeout(30_000);
+ await options.before?.(page);
   await page.goto(url);
   return Object.assign(page, { problems });
 }
 
+/** What axe finds that is serious or worse, in both colour schemes, and whether the page is wider than its window. */
+async function flawsOf(page) {
+  await page.evaluate(`if (!window.axe) { ${axeSource} }`);
+  const flaws = [];
+  for (const colorScheme of ['light', 'dark']) {
+    await page.emulateMedia({ colorScheme });
+    if (process.env.SHOTS) await page.screenshot({ path: `/tmp/pg/s-${expect.getState().currentTestName.replace(/\W+/g,'-').slice(0,40)}-${page.shot = (page.shot ?? 0) + 1}.png`, fullPage: true }); // TEMP
+    const rules = colorScheme === 'dark' ? { runOnly: ['color-contrast'] } : {};
+    const { violations } = await page.evaluate(`axe.run(${JSON.stringify({ ...rules, resultTypes: ['violations'] })})`);
+    for (const { id, impact, nodes } of violations)
+      if (['serious', 'critical'].includes(impact)) flaws.push(`${colorScheme}: ${id} in ${nodes[0].html}`);
+  }
+  if (await page.evaluate('document.documentElement.scrollWidth > innerWidth')) flaws.push('too wide');
+  return [...flaws, ...page.problems];
+}
+
+const PHONE = { viewport: { width: 360, height: 740 } };
+
 /** Without Chromium these tests are skipped, except in CI. */
 const describeInBrowser = executablePath || process.env.CI ? describe : describe.skip;
 
-module.exports = { describeInBrowser, openPage };
+module.exports = { describeInBrowser, flawsOf, openPage, PHONE };
