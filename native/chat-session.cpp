@@ -1,5 +1,6 @@
 #include "chat-session.h"
 
+#include "chat-template.h"
 #include "model.h"
 #include "prompt-tokens.h"
 #include "task.h"
@@ -28,8 +29,7 @@ Napi::Value startChat(const Napi::CallbackInfo& call) {
     inputs.tool_choice = common_chat_tool_choice_parse_oaicompat(request.at("toolChoice").get<std::string>());
     inputs.parallel_tool_calls = request.at("parallelToolCalls").get<bool>();
     inputs.json_schema = request.at("schema").get<std::string>();
-    if (!inputs.tools.empty() &&
-        !common_chat_templates_get_caps(model->templates()).at("supports_tool_calls").get<bool>()) {
+    if (!inputs.tools.empty() && !callsTools(model->templates())) {
       throw std::invalid_argument("it has no tool calls");
     }
     inputs.reasoning_format = COMMON_REASONING_FORMAT_DEEPSEEK;
@@ -47,6 +47,23 @@ Napi::Value startChat(const Napi::CallbackInfo& call) {
                           {"constrained", !session.grammar().empty()}});
     };
   });
+}
+
+Napi::Value templateAbilities(const Napi::CallbackInfo& call) {
+  const auto tokens = object(call[1]);
+  return runTask(
+      call, [source = text(call[0]), bos = text(tokens["bos"]), eos = text(tokens["eos"])]() -> Result {
+        const auto templates = openTemplates(nullptr, source, bos, eos);
+        common_chat_templates_inputs inputs;
+        inputs.messages.resize(1);
+        inputs.messages[0].role = "user";
+        inputs.messages[0].content = "Hello";
+        inputs.reasoning_format = COMMON_REASONING_FORMAT_DEEPSEEK;
+        const bool thinks = !common_chat_templates_apply(templates.get(), inputs).thinking_end_tags.empty();
+        return [thinks, calls = callsTools(templates.get())](Napi::Env env) {
+          return record(env, {{"thinks", thinks}, {"callsTools", calls}});
+        };
+      });
 }
 
 // Adds a piece of the reply, and returns the whole message as parsed so far.
@@ -70,6 +87,7 @@ Napi::Value parseReply(const Napi::CallbackInfo& call) {
 
 void exportChat(Napi::Env env, Napi::Object exports) {
   exports["startChat"] = Napi::Function::New(env, startChat);
+  exports["templateAbilities"] = Napi::Function::New(env, templateAbilities);
   exports["parseReply"] = Napi::Function::New(env, parseReply);
 }
 

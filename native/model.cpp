@@ -1,6 +1,7 @@
 #include "model.h"
 
 #include "backends.h"
+#include "chat-template.h"
 #include "llama-log.h"
 #include "task.h"
 #include "values.h"
@@ -82,7 +83,8 @@ llama_token Model::checked(int32_t token) const {
 
 const common_chat_templates* Model::templates() {
   const std::lock_guard lock(parsing_);
-  if (!templates_) templates_ = common_chat_templates_init(weights.get(), "");
+  const char* source = llama_model_chat_template(weights.get(), nullptr);
+  if (!templates_) templates_ = openTemplates(weights.get(), source ? source : "");
   return templates_.get();
 }
 

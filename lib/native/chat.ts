@@ -40,6 +40,11 @@ export interface ParsedReply {
 }
 
 export interface ChatAddon {
+  /** What a model with this chat template can do. An empty one stands for ChatML, and a broken one rejects. */
+  templateAbilities(
+    template: string,
+    tokens: { bos: string; eos: string },
+  ): Promise<{ thinks: boolean; callsTools: boolean }>;
   /** `request` is JSON: `{ messages, tools, toolChoice, parallelToolCalls, schema, thinking }`, the first two as OpenAI has them. */
   startChat(model: Handle<'model'>, request: string): Promise<NativeChat>;
   parseReply(chat: Handle<'chat'>, text: string, token: number, last: boolean): ParsedReply;
