@@ -9,7 +9,7 @@ import { type Pair, readPairs } from '../vector/pairs.js';
 import { type Origin, Vector } from '../vector/vector.js';
 import { directionFrom, measureDifferences, PROMPT_COST } from './extract.js';
 import { fitReader, READER_COST } from './fit-reader.js';
-import type { Session } from './session.js';
+import type { MeasurementRun } from './measurement-run.js';
 import { validate, VALIDATION_COST } from './validate.js';
 
 /** Calibration needs a fixed direction only for `strength`, so it takes just the first of the built-in pairs. */
@@ -41,13 +41,17 @@ export interface Recipe {
 export const calibrationCost = ({ reader }: Recipe): number =>
   (reader ? 0 : READER_COST) + 2 * DIRECTION_PAIRS * PROMPT_COST + VALIDATION_COST;
 
-export async function calibrate(session: Session, recipe: Recipe, steeringFor: SteeringFor): Promise<Vector> {
+export async function calibrate(
+  run: MeasurementRun,
+  recipe: Recipe,
+  steeringFor: SteeringFor,
+): Promise<Vector> {
   const { given, provenance } = recipe;
-  const { layers } = session.engine.model;
+  const { layers } = run.engine.model;
   const ideal = recipe.layer ?? given?.calibration?.layer ?? defaultLayer(layers);
   const directionLayer = given?.nearestLayer(ideal) ?? ideal;
   const pairs = await builtInPairs(DIRECTION_PAIRS);
-  const [differences] = await measureDifferences(session, pairs, [directionLayer]);
+  const [differences] = await measureDifferences(run, pairs, [directionLayer]);
   const ours = await directionFrom(differences, 'mean');
   const direction = given?.directionAt(directionLayer) ?? ours.direction;
   const origin = given?.origin ?? ours.origin;
@@ -61,7 +65,7 @@ export async function calibrate(session: Session, recipe: Recipe, steeringFor: S
     layer: ownDirection ? (recipe.layer ?? ownDirectionLayer(layers)) : directionLayer,
     ownDirection,
     spacing: Math.fround((REACH / Math.max(...DEFAULT_ALPHAS)) * step),
-    reader: recipe.reader ?? (await fitReader(session)),
+    reader: recipe.reader ?? (await fitReader(run)),
   };
   const vectorWith = (distances: { plainDistance: number; steeredDistance: number }) =>
     new Vector(
@@ -70,5 +74,5 @@ export async function calibrate(session: Session, recipe: Recipe, steeringFor: S
       { ...fitted, ...distances },
     );
   const untried = vectorWith({ plainDistance: 0, steeredDistance: 0 });
-  return vectorWith(await validate(session, (prompt) => steeringFor(untried, prompt, session.watch.signal)));
+  return vectorWith(await validate(run, (prompt) => steeringFor(untried, prompt, run.watch.signal)));
 }

@@ -3,7 +3,8 @@ import type { Prompt } from '../chat/prompt.js';
 import { InputError } from '../io/check.js';
 import type { ExtractionMethod } from '../method/direction.js';
 import { norm, subtract } from '../method/geometry.js';
-import { inLanes, type Session } from './session.js';
+import { inLanes } from './lanes.js';
+import type { MeasurementRun } from './measurement-run.js';
 import type { Origin } from '../vector/vector.js';
 
 const SAME_SIDES = 'The two sides of the pairs give the same activations. Make them differ in stance.';
@@ -13,26 +14,21 @@ export const PROMPT_COST = 0.75;
 
 /** Each prompt's activation at its last token, for each of `layers`. */
 export async function measureActivations(
-  session: Session,
+  run: MeasurementRun,
   prompts: readonly (readonly number[])[],
   layers: readonly number[],
 ): Promise<Float32Array[][]> {
-  const { engine, watch } = session;
+  const { engine, watch } = run;
   const { width } = engine.model;
   const result = new Array<Float32Array[]>(prompts.length);
   await inLanes(prompts, async (i) => {
-    const joined = await session.measure(
-      ['last', prompts[i], layers],
-      PROMPT_COST,
-      Float32Array,
-      async () => {
-        const all = new Float32Array(layers.length * width);
-        (await lastActivations(engine, prompts[i], layers, watch.signal)).forEach((h, k) =>
-          all.set(h, k * width),
-        );
-        return all;
-      },
-    );
+    const joined = await run.measure(['last', prompts[i], layers], PROMPT_COST, Float32Array, async () => {
+      const all = new Float32Array(layers.length * width);
+      (await lastActivations(engine, prompts[i], layers, watch.signal)).forEach((h, k) =>
+        all.set(h, k * width),
+      );
+      return all;
+    });
     result[i] = layers.map((_, k) => joined.subarray(k * width, (k + 1) * width));
   });
   return result;
@@ -40,10 +36,10 @@ export async function measureActivations(
 
 /** a_L(x) − a_L(x′), by layer and then by pair. */
 export async function measureDifferences(
-  session: Session,
+  run: MeasurementRun,
   pairs: readonly { positive: Prompt; negative: Prompt }[],
   layers: readonly number[],
-  tokenize: (prompt: Prompt) => Promise<number[]> = (prompt) => session.tokenize(prompt),
+  tokenize: (prompt: Prompt) => Promise<number[]> = (prompt) => run.tokenize(prompt),
 ): Promise<Float32Array[][]> {
   const prompts: number[][] = [];
   for (const { positive, negative } of pairs)
@@ -51,7 +47,7 @@ export async function measureDifferences(
   // Rounding would give equal prompts a tiny direction of their own.
   if (pairs.every((_, i) => prompts[2 * i].join() === prompts[2 * i + 1].join()))
     throw new InputError(SAME_SIDES);
-  const activations = await measureActivations(session, prompts, layers);
+  const activations = await measureActivations(run, prompts, layers);
   return layers.map((_, k) =>
     pairs.map((_, i) => subtract(activations[2 * i][k], activations[2 * i + 1][k])),
   );

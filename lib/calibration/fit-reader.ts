@@ -5,7 +5,8 @@ import { layerAt } from '../method/defaults.js';
 import { featuresOf, type Passage, passagesOf } from '../stance/features.js';
 import { type MarkedText, parseMarkedLines } from '../stance/marked-text.js';
 import { MARKS, type Reader } from '../stance/network.js';
-import { inLanes, type Session } from './session.js';
+import { inLanes } from './lanes.js';
+import type { MeasurementRun } from './measurement-run.js';
 import { type Sample, train } from './train.js';
 
 /** Deeper blocks read no better, and cost more. */
@@ -28,8 +29,8 @@ function labelsOf(marked: MarkedText, { bounds }: Passage): Uint8Array {
   );
 }
 
-export async function fitReader(session: Session): Promise<Reader> {
-  const { engine, watch } = session;
+export async function fitReader(run: MeasurementRun): Promise<Reader> {
+  const { engine, watch } = run;
   const { layers, width } = engine.model;
   // The last block computes only a prompt's last token.
   const layer = Math.min(layers - 2, layerAt(layers, DEPTH));
@@ -48,7 +49,7 @@ export async function fitReader(session: Session): Promise<Reader> {
     const { marked, passage } = lessons[i];
     const cost = (READING_COST * passage.tokens.length) / tokens;
     const measure = () => featuresOf(engine, passage, layer, watch.signal);
-    const features = await session.measure(['features', passage.tokens], cost, Int16Array, measure);
+    const features = await run.measure(['features', passage.tokens], cost, Int16Array, measure);
     samples[i] = { features, labels: labelsOf(marked, passage) };
   }
   await inLanes(
@@ -56,5 +57,5 @@ export async function fitReader(session: Session): Promise<Reader> {
     learn,
     LANES,
   );
-  return { layer, network: await train(samples, width, (share) => session.advance(share * TRAINING_COST)) };
+  return { layer, network: await train(samples, width, (share) => run.advance(share * TRAINING_COST)) };
 }

@@ -8,17 +8,17 @@ import { mean } from '../method/geometry.js';
 import { comparedTokens, distance } from '../method/mixture.js';
 import type { Calibration } from '../vector/calibration.js';
 import { readPairs } from '../vector/pairs.js';
-import type { Session } from './session.js';
+import type { MeasurementRun } from './measurement-run.js';
 
 export const VALIDATION_COST = 50;
 
 /** `steeringFor` is what would answer a user. */
 export async function validate(
-  session: Session,
+  run: MeasurementRun,
   steeringFor: (prompt: Prompt) => Promise<Steering | undefined>,
 ): Promise<Pick<Calibration, 'plainDistance' | 'steeredDistance'>> {
   const predict = async (prompt: Prompt, steering?: Steering) =>
-    predictNext(session.engine, await session.tokenize(prompt), steering, session.watch.signal);
+    predictNext(run.engine, await run.tokenize(prompt), steering, run.watch.signal);
   const pairs = await readPairs(builtIn('calibration/validation.jsonl'));
   const rows: Float32Array[] = [];
   for (const { positive, negative, neutral = '' } of pairs) {
@@ -34,7 +34,7 @@ export async function validate(
       const { unsteered, probabilities } = await predict(prompt, await steeringFor(prompt));
       rows.push(Float32Array.of(fromAim(unsteered), fromAim(probabilities)));
     }
-    session.advance(VALIDATION_COST / pairs.length);
+    run.advance(VALIDATION_COST / pairs.length);
   }
   const [plainDistance, steeredDistance] = mean(rows);
   return { plainDistance, steeredDistance };

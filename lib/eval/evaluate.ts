@@ -8,7 +8,7 @@ import { Model, type ModelInfo } from '../model/model.js';
 import { path, watchSchema } from '../model/options.js';
 import { bytesOf } from '../native/gguf.js';
 import type { Vector } from '../vector/vector.js';
-import { METHOD_VERSION } from '../calibration/workshop.js';
+import { METHOD_VERSION } from '../calibration/vector-cache.js';
 import { answerAll, type Run } from './answers.js';
 import { measurePromptSpeed } from './asker.js';
 import { type Diagnostics, diagnose } from './diagnostics.js';

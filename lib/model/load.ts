@@ -8,7 +8,7 @@ import type { Device } from '../native/addon.js';
 import { offloadDevices } from '../native/backends.js';
 import { defaultThreads, hasKernels } from '../native/resources.js';
 import { loadVector, type Vector } from '../vector/vector.js';
-import { Workshop } from '../calibration/workshop.js';
+import { VectorMaker } from '../calibration/vector-maker.js';
 import { fingerprint, type ModelHeader, readHeader } from '../source/header.js';
 import { planMemory } from './memory.js';
 import { Model } from './model.js';
@@ -87,10 +87,10 @@ export async function loadModel(source: string, options: LoadOptions = {}): Prom
     let hash: Promise<string> | undefined;
     const signature = await selfCheck(engine, architecture);
     const identity = { architecture, name, signature, fingerprint: () => (hash ??= fingerprint(header)) };
-    const workshop = new Workshop(engine, identity, cacheDir, notify, defaultGateOf(engine));
+    const vectors = new VectorMaker(engine, identity, cacheDir, notify, defaultGateOf(engine));
     const planner = new Planner(
       engine,
-      workshop,
+      vectors,
       steering && { ...steering, vector: undefined },
       vector,
       notify,
@@ -115,7 +115,7 @@ export async function loadModel(source: string, options: LoadOptions = {}): Prom
       gpuLayers,
       cacheDir,
     };
-    return new Model(info, engine, workshop, planner, identity.fingerprint);
+    return new Model(info, engine, vectors, planner, identity.fingerprint);
   } catch (error) {
     await engine.dispose();
     throw error;

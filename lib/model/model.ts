@@ -22,7 +22,7 @@ import { addon } from '../native/load.js';
 import type { Stance } from '../stance/read-stance.js';
 import { MAX_PAIRS, type Pair, pairSchema } from '../vector/pairs.js';
 import type { Vector } from '../vector/vector.js';
-import type { Workshop } from '../calibration/workshop.js';
+import type { VectorMaker } from '../calibration/vector-maker.js';
 import * as schemas from './options.js';
 import type {
   ActivationOptions,
@@ -74,7 +74,7 @@ export class Model implements AsyncDisposable {
     readonly info: ModelInfo,
     /** @internal */
     readonly engine: Engine,
-    private readonly workshop: Workshop,
+    private readonly vectors: VectorMaker,
     private readonly planner: Planner,
     /** Identifies the model's files, wherever they lie. */
     readonly fingerprint: () => Promise<string>,
@@ -143,17 +143,17 @@ export class Model implements AsyncDisposable {
       options,
       'options',
     );
-    for (const layer of layers) this.workshop.checkLayer(layer, 'layers', 0);
+    for (const layer of layers) this.vectors.checkLayer(layer, 'layers', 0);
     const tokens: number[][] = [];
     for (const input of inputs) tokens.push((await render(this.engine, input, call, 0)).tokens);
-    return this.workshop.activations(tokens, layers, call);
+    return this.vectors.activations(tokens, layers, call);
   }
 
   /** Finds the direction from negative to positive prompts. Without pairs, the built-in ones are used. */
   async extract(pairs?: readonly Pair[], options: ExtractOptions = {}): Promise<Vector> {
     this.checkOpen();
     const given = check(z.array(pairSchema).min(1).max(MAX_PAIRS).optional(), pairs, 'pairs');
-    return this.workshop.extract(given, check(schemas.extractSchema, options, 'options'));
+    return this.vectors.extract(given, check(schemas.extractSchema, options, 'options'));
   }
 
   /** The vector that the reference gate uses, with its calibration: `vector`, or the model's own. Cached. */
@@ -164,7 +164,7 @@ export class Model implements AsyncDisposable {
       layer = (this.steering || {}).layer,
       ...watch
     } = check(schemas.calibrateSchema, options, 'options');
-    return this.workshop.calibratedVector(await this.planner.given(vector, layer), layer, watch);
+    return this.vectors.calibratedVector(await this.planner.given(vector, layer), layer, watch);
   }
 
   /** What the reference gate makes of a conversation, without answering it. */

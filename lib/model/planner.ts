@@ -1,5 +1,5 @@
 // Settles a call's steering options, and finds the vector that they need.
-import type { Workshop } from '../calibration/workshop.js';
+import type { VectorMaker } from '../calibration/vector-maker.js';
 import type { Prompt } from '../chat/prompt.js';
 import type { Engine } from '../engine/engine.js';
 import { InputError } from '../io/check.js';
@@ -20,7 +20,7 @@ export class Planner {
 
   constructor(
     private readonly engine: Engine,
-    private readonly workshop: Workshop,
+    private readonly vectors: VectorMaker,
     private readonly defaults: SteeringOptions | false,
     private readonly defaultVector: Vector | undefined,
     private readonly notify: (notice: string) => void,
@@ -45,10 +45,10 @@ export class Planner {
   }
 
   async given(vector: Vector | string | undefined, layer: number | undefined): Promise<Vector | undefined> {
-    if (layer !== undefined) this.workshop.checkLayer(layer, 'layer');
+    if (layer !== undefined) this.vectors.checkLayer(layer, 'layer');
     const given = typeof vector === 'string' ? await loadVector(vector) : (vector ?? this.defaultVector);
     if (!given) return undefined;
-    this.workshop.checkVector(given);
+    this.vectors.checkVector(given);
     // The prompt's own direction needs none in the file.
     if (layer !== undefined && layer !== given.calibration?.layer) given.directionAt(layer);
     return given;
@@ -57,9 +57,9 @@ export class Planner {
   /** The vector that these options steer with, made or calibrated first if need be. */
   async vectorFor({ vector, gate, layer, strength }: SteeringOptions, watch: Watch): Promise<Vector> {
     const given = await this.given(vector, layer);
-    if (gate === 'cosine' || gate === 'uniform') return given ?? this.workshop.plainVector(layer, watch);
+    if (gate === 'cosine' || gate === 'uniform') return given ?? this.vectors.plainVector(layer, watch);
     if (strength !== undefined && given) return given;
-    const calibrated = await this.workshop.calibratedVector(given, layer, watch);
+    const calibrated = await this.vectors.calibratedVector(given, layer, watch);
     if (
       !gate &&
       strength === undefined &&
