@@ -71,6 +71,18 @@ Napi::Value tensorTable(Napi::Env env, const gguf_context* gguf, size_t dataOffs
   });
 }
 
+// How the vocabulary spells the token whose id is under `idKey`, or "" if the file names none.
+std::string tokenSpelling(const gguf_context* gguf, const char* idKey) {
+  const int64_t id = gguf_find_key(gguf, idKey), tokens = gguf_find_key(gguf, "tokenizer.ggml.tokens");
+  if (id < 0 || tokens < 0 || gguf_get_kv_type(gguf, id) != GGUF_TYPE_UINT32 ||
+      gguf_get_kv_type(gguf, tokens) != GGUF_TYPE_ARRAY ||
+      gguf_get_arr_type(gguf, tokens) != GGUF_TYPE_STRING) {
+    return "";
+  }
+  const size_t token = gguf_get_val_u32(gguf, id);
+  return token < gguf_get_arr_n(gguf, tokens) ? gguf_get_arr_str(gguf, tokens, token) : "";
+}
+
 Napi::Value readGguf(const Napi::CallbackInfo& call) {
   return runTask(call, [path = text(call[0])]() -> Result {
     const std::shared_ptr<gguf_context> gguf(gguf_init_from_file(path.c_str(), {true, nullptr}), gguf_free);
@@ -80,7 +92,11 @@ Napi::Value readGguf(const Napi::CallbackInfo& call) {
       for (int64_t key = 0; key < gguf_get_n_kv(gguf.get()); key++) {
         metadata.Set(gguf_get_key(gguf.get(), key), metadataValue(env, gguf.get(), key));
       }
+      const auto specialTokens =
+          record(env, {{"bos", tokenSpelling(gguf.get(), "tokenizer.ggml.bos_token_id")},
+                       {"eos", tokenSpelling(gguf.get(), "tokenizer.ggml.eos_token_id")}});
       return record(env, {{"metadata", metadata},
+                          {"specialTokens", specialTokens},
                           {"tensors", tensorTable(env, gguf.get(), gguf_get_data_offset(gguf.get()))}});
     };
   });

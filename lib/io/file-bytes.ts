@@ -1,5 +1,8 @@
-import { type FileHandle, stat } from 'node:fs/promises';
+import { isUtf8 } from 'node:buffer';
+import { type FileHandle, readFile, stat } from 'node:fs/promises';
 import { InputError } from './check.js';
+
+const MAX_TEXT_BYTES = 100e6;
 
 /** The size of a file that the user named, or an error that says why it is none. */
 export async function fileSize(path: string): Promise<number> {
@@ -8,6 +11,16 @@ export async function fileSize(path: string): Promise<number> {
   });
   if (!stats.isFile()) throw new InputError(`${path} is not a file. Check the path.`);
   return stats.size;
+}
+
+/** A text file that the user named, less its byte order mark. */
+export async function readText(path: string): Promise<string> {
+  const size = await fileSize(path);
+  if (size > MAX_TEXT_BYTES)
+    throw new InputError(`${path} is ${formatBytes(size)}; the limit is ${formatBytes(MAX_TEXT_BYTES)}.`);
+  const bytes = await readFile(path);
+  if (!isUtf8(bytes)) throw new InputError(`${path} is not UTF-8 text. Save it again as UTF-8.`);
+  return new TextDecoder().decode(bytes);
 }
 
 /** The result has memory of its own, so it can be viewed as any typed array. */

@@ -1,5 +1,7 @@
 import { randomUUID } from 'node:crypto';
-import { open, rename, rm, writeFile } from 'node:fs/promises';
+import { mkdtemp, open, rename, rm, writeFile } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 
 /** A system error as one plain sentence. Any other error stays as it is. */
 export function writeFailure(path: string, error: unknown): unknown {
@@ -21,5 +23,13 @@ export async function makeWhole(path: string, write: (partial: string) => Promis
   }
 }
 
-export const writeWhole = (path: string, data: string | AsyncIterable<Uint8Array>): Promise<void> =>
-  makeWhole(path, (partial) => writeFile(partial, data));
+export const writeWhole = (
+  path: string,
+  data: string | Uint8Array | AsyncIterable<Uint8Array>,
+): Promise<void> => makeWhole(path, (partial) => writeFile(partial, data));
+
+/** Lends `use` an empty folder, which is deleted afterwards. */
+export async function inScratchFolder<T>(use: (folder: string) => Promise<T>): Promise<T> {
+  const folder = await mkdtemp(join(tmpdir(), 'molace-cpp-'));
+  return use(folder).finally(() => rm(folder, { recursive: true, force: true }));
+}

@@ -2,8 +2,9 @@ import { open } from 'node:fs/promises';
 import { InputError } from '../io/check.js';
 import { readBytes } from '../io/file-bytes.js';
 import { norm } from '../method/geometry.js';
-import { floatTensor, type Gguf, readGguf, writeGguf } from '../native/gguf.js';
+import { floatTensor, type Gguf, readGguf } from '../native/gguf.js';
 import { type Calibration, calibrationMetadata, readCalibration } from './calibration.js';
+import { verifyChecksum, writeWithChecksum } from './checksum.js';
 
 const FORMAT_VERSION = 2;
 
@@ -64,7 +65,7 @@ export class Vector {
       'molace.separability': separability === undefined ? undefined : { float: separability },
       ...(this.calibration && calibrationMetadata(this.calibration)),
     };
-    await writeGguf(
+    await writeWithChecksum(
       path,
       metadata,
       [...this.directions].map(([layer, direction]) => floatTensor(`direction.${layer}`, direction)),
@@ -103,6 +104,7 @@ async function readDirections({ path, tensors }: Gguf): Promise<Map<number, Floa
 export async function loadVector(path: string): Promise<Vector> {
   if (typeof path !== 'string') throw new InputError('Expected a string for the path of the vector.');
   const gguf = await readGguf(path);
+  await verifyChecksum(gguf);
   const { metadata, tensors } = gguf;
   if (tensors.length === 0 || !tensors.every(({ name }) => /^direction\.\d+$/.test(name))) {
     throw new InputError(
