@@ -5,6 +5,7 @@ import type { ExtractionMethod } from '../method/direction.js';
 import { norm, subtract } from '../method/geometry.js';
 import { inLanes } from './lanes.js';
 import type { MeasurementRun } from './measurement-run.js';
+import type { Pair } from '../vector/pairs.js';
 import type { Origin } from '../vector/vector.js';
 
 const SAME_SIDES = 'The two sides of the pairs give the same activations. Make them differ in stance.';
@@ -37,13 +38,13 @@ export async function measureActivations(
 /** a_L(x) − a_L(x′), by layer and then by pair. */
 export async function measureDifferences(
   run: MeasurementRun,
-  pairs: readonly { positive: Prompt; negative: Prompt }[],
+  pairs: readonly Pair[],
   layers: readonly number[],
-  tokenize: (prompt: Prompt) => Promise<number[]> = (prompt) => run.tokenize(prompt),
+  tokenize: (side: Prompt, pair: Pair) => Promise<number[]> = (side) => run.tokenize(side),
 ): Promise<Float32Array[][]> {
   const prompts: number[][] = [];
-  for (const { positive, negative } of pairs)
-    prompts.push(await tokenize(positive), await tokenize(negative));
+  for (const pair of pairs)
+    prompts.push(await tokenize(pair.positive, pair), await tokenize(pair.negative, pair));
   // Rounding would give equal prompts a tiny direction of their own.
   if (pairs.every((_, i) => prompts[2 * i].join() === prompts[2 * i + 1].join()))
     throw new InputError(SAME_SIDES);

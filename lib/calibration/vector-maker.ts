@@ -1,4 +1,3 @@
-import { type Prompt, render } from '../chat/prompt.js';
 import type { Engine } from '../engine/engine.js';
 import { InputError } from '../io/check.js';
 import { Journal } from '../io/journal.js';
@@ -11,6 +10,7 @@ import { type Origin, Vector } from '../vector/vector.js';
 import { builtInPairs, calibrate, calibrationCost, type SteeringFor } from './calibrate.js';
 import { directionFrom, measureActivations, measureDifferences, PROMPT_COST } from './extract.js';
 import { MeasurementRun } from './measurement-run.js';
+import { pairTokenizer } from './pair-tokens.js';
 import { cachedVectorPath, calibratedKey, plainKey, VectorCache } from './vector-cache.js';
 
 export interface Identity {
@@ -65,9 +65,7 @@ export class VectorMaker {
     this.checkLayer(layer, 'layer');
     const used = pairs ?? (await builtInPairs());
     const run = await this.extractionRun(2 * used.length, request);
-    const checked =
-      pairs && (async (prompt: Prompt) => (await render(this.engine, prompt, { thinking: false }, 0)).tokens);
-    const [differences] = await measureDifferences(run, used, [layer], checked);
+    const [differences] = await measureDifferences(run, used, [layer], pairs && pairTokenizer(this.engine));
     const { direction, origin } = await directionFrom(differences, method);
     return new Vector(new Map([[layer, direction]]), { ...this.provenance(), ...origin });
   }

@@ -5,7 +5,15 @@ import { print, progressBar, say } from './terminal.js';
 
 const options = {
   output: { ...text('The vector file to write'), alias: 'o', demandOption: true },
-  pairs: text('CSV, JSON Lines or JSON with "positive" and "negative" [default: built in]'),
+  pairs: text(
+    'CSV, JSON Lines or JSON with "positive" and "negative", or with CAA\'s fields [default: built in]',
+  ),
+  'positive-file': {
+    ...text("Raw prompts, one on each line, as for llama.cpp's cvector-generator"),
+    implies: 'negative-file',
+    conflicts: 'pairs',
+  },
+  'negative-file': { ...text('Their opposites, line for line'), implies: 'positive-file' },
   method: choice('[default: mean]', ['mean', 'pca', 'probe']),
   layer: number('layer', 'The block to read, counted from 0 [default: three quarters of the depth]'),
   calibrate: {
@@ -24,8 +32,10 @@ export const extractCommand: CommandModule<object, InferredOptionTypes<typeof op
       const { loadModel, readPairs } = await import('../index.js');
       const { carriesSignal } = await import('../calibration/extract.js');
       const { method, layer, output } = args;
-      checkOutput(output, [args.model, args.pairs]);
-      const pairs = args.pairs === undefined ? undefined : await readPairs(args.pairs);
+      const { positiveFile: positive, negativeFile: negative } = args;
+      checkOutput(output, [args.model, args.pairs, positive, negative]);
+      const source = positive === undefined || negative === undefined ? args.pairs : { positive, negative };
+      const pairs = source === undefined ? undefined : await readPairs(source);
       await using model = await loadModel(args.model, { ...loadOptionsOf(args), steering: false });
       checkOutput(output, [model.info.path]);
 
