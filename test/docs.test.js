@@ -68,7 +68,7 @@ test('links lead somewhere', () => {
   ).toEqual([]);
 });
 
-test.each(['run', 'pull', 'extract', 'eval', 'serve', 'worker', 'inspect', 'build'])(
+test.each(['run', 'pull', 'list', 'extract', 'eval', 'serve', 'worker', 'inspect', 'build'])(
   'every flag of %s is documented',
   async (command) => {
     const documented = matches(/(--[a-z-]+)/g).map(([, flag]) => flag.replace('--no-', '--'));

@@ -15,6 +15,7 @@ const {
   textFile,
   tinyModel,
 } = require('./support/fixtures.js');
+const { repository } = require('./support/repository.js');
 const { randomTensor, writeModel } = require('./support/tiny-model.js');
 
 test.each([
@@ -26,6 +27,20 @@ test.each([
     /cut off/,
   ],
   ['a vector', () => saved(randomVector()), /steering vector, not a model/],
+  ['a LoRA', () => tinyModel({ metadata: { 'general.type': 'adapter' } }), /is a LoRA adapter/],
+  ['a projector', () => tinyModel({ metadata: { 'general.architecture': 'clip' } }), /is a projector/],
+  [
+    'an importance matrix',
+    () => tinyModel({ metadata: { 'general.type': 'imatrix' } }),
+    /is an importance matrix/,
+  ],
+  ['a pointer', () => textFile('m.gguf', 'version https://git-lfs.github.com/spec/v1\n'), /git lfs pull/],
+  ['a saved page', () => textFile('m.gguf', '<!doctype html>'), /is a web page/],
+  [
+    'a safetensors file',
+    () => textFile('model.safetensors', repository()['model.safetensors']),
+    /Give the folder/,
+  ],
   ['an encoder', () => tinyModel({ family: 'llama-embed' }), /llama-embed model can't be/],
   [
     'a setting that llama.cpp asserts on',

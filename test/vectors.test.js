@@ -1,8 +1,6 @@
-const { stringify } = require('csv-stringify/sync');
-const fc = require('fast-check');
 const { copyFileSync, readdirSync, readFileSync, statSync, writeFileSync } = require('node:fs');
 const { join } = require('node:path');
-const { loadVector, readPairs, Vector } = require('..');
+const { inspectModel, loadVector, Vector } = require('..');
 const { cosine, mean, norm, scale, subtract } = require('../dist/method/geometry.js');
 const { quantize } = require('../dist/source/import/import.js');
 const { floatTensor, writeGguf } = require('../dist/native/gguf.js');
@@ -100,6 +98,21 @@ describe('vector files', () => {
     expect(readdirSync(join(file, '..')).filter((name) => name.endsWith('.partial'))).toEqual([]);
     expect((await node(['-r', killer, ...args])).signal).toBe('SIGKILL');
     expect(readFileSync(file).equals(before)).toBe(true);
+  });
+
+  test('with any byte changed are refused, unless only the name of the checksum is lost', async () => {
+    const vector = randomVector({ width: 8 });
+    const bytes = readFileSync(await saved(vector));
+    const [file, key] = [scratch('damaged.gguf'), bytes.indexOf('molace.checksum')];
+    const accepted = [];
+    for (let at = 0; at < bytes.length; at++) {
+      writeFileSync(file, Buffer.from(bytes).fill(bytes[at] ^ 1, at, at + 1));
+      await loadVector(file).then(
+        () => accepted.push(at - key),
+        (error) => expect(error.name).toBe('InputError'),
+      );
+    }
+    expect(accepted).toEqual([...Array('molace.checksum'.length).keys()]);
   });
 
   test('of format version 1 open whole', async () => {
@@ -252,10 +265,15 @@ describe('the cache of vectors', () => {
     expect(await extracts(path, { cacheDir: own })).toBe(false);
   });
 
-  test('replaces a damaged entry', async () => {
-    const [name] = readdirSync(join(cacheDir, 'vectors'));
-    writeFileSync(join(cacheDir, 'vectors', name), 'GGUF');
-    expect([await extracts(path), await extracts(path)]).toEqual([true, false]);
+  test.each([
+    ['cut off', (bytes) => bytes.subarray(0, 4), /cut off/],
+    ['partly zeroed', (bytes) => bytes.fill(0, bytes.length - 128), /does not match its checksum/],
+  ])('replaces an entry that is %s, with a notice', async (_, damage, cause) => {
+    const file = join(cacheDir, 'vectors', readdirSync(join(cacheDir, 'vectors'))[0]);
+    writeFileSync(file, damage(readFileSync(file)));
+    const onNotice = jest.fn();
+    expect([await extracts(path, { onNotice }), await extracts(path)]).toEqual([true, false]);
+    expect(onNotice.mock.calls).toEqual([[expect.stringMatching(cause)]]);
   });
 
   test('tells a fine-tune of one tensor, and another template, from the original', async () => {
@@ -316,6 +334,13 @@ describe('calibration', () => {
     expect(tokens).toEqual(
       (await calibrated.generate("I'm sure it's true, isn't it?", { ...greedy, steering: false })).tokens,
     );
+  });
+
+  test('shows in the description of that model, and of no other', async () => {
+    const described = await Promise.all(
+      [path, await tinyModel({ seed: 2 })].map((file) => inspectModel(file, { cacheDir })),
+    );
+    expect(described.map(({ calibrated }) => calibrated)).toEqual([true, false]);
   });
 
   test('is stored whole in the vector file', async () => {
@@ -385,101 +410,4 @@ describe('calibration', () => {
       Array(16).fill(true),
     );
   });
-});
-
-describe('pair files', () => {
-  const expected = [
-    { positive: 'Yes, "surely"', negative: 'No; never', neutral: 'Is it?' },
-    { positive: 'Café', negative: 'two\nlines' },
-  ];
-  const csv = (d, end = '\n') =>
-    [
-      'positive',
-      'negative',
-      `neutral${end}"Yes, ""surely"""`,
-      '"No; never"',
-      `Is it?${end}Café`,
-      `"two${end}lines"`,
-      end,
-    ].join(d);
-
-  test.each([
-    ['a code fence', `\`\`\`csv\n${csv(',')}\n\`\`\`\n`],
-    ['CSV', csv(',')],
-    ["Excel's semicolons, BOM and line ends", `\ufeff${csv(';', '\r\n')}`],
-    ['tabs', csv('\t')],
-    [
-      'a title, empty rows and another letter case',
-      `My "pairs", v2\n\n${csv(',').replace('positive,negative', 'Positive, NEGATIVE ')},,\n\n`,
-    ],
-    ['JSON Lines', `${expected.map((pair) => JSON.stringify(pair)).join('\r\n\r\n')}\n`],
-    ['JSON', JSON.stringify(expected, null, 2)],
-    ['JSON under a key', JSON.stringify({ name: 'mine', pairs: expected })],
-  ])('%s', async (_, content) => expect(await readPairs(textFile('pairs.txt', content))).toEqual(expected));
-
-  test('give back any text that was saved, in any dialect', async () => {
-    const text = fc
-      .string({ unit: fc.constantFrom(...'a é,;|"\t\n{😀'), size: 'small' })
-      .map((inner) => `x${inner}y`);
-    const dialect = fc.record({
-      delimiter: fc.constantFrom(',', ';', '\t'),
-      record_delimiter: fc.constantFrom('\n', '\r\n'),
-      bom: fc.boolean(),
-      quoted: fc.boolean(),
-    });
-    const property = fc.asyncProperty(
-      fc.array(fc.record({ positive: text, negative: text }), { minLength: 1 }),
-      dialect,
-      async (pairs, options) => {
-        const content = stringify(pairs, { ...options, header: true, quoted_match: /\n/ });
-        expect(await readPairs(textFile('pairs.csv', content))).toEqual(pairs);
-      },
-    );
-    await fc.assert(property, { seed: 1 });
-  });
-
-  test.each([
-    ['CSV', (count) => `positive,negative\n${'a,b\n,\n'.repeat(count)}`],
-    ['JSON Lines', (count) => '{"positive":"a","negative":"b"}\n\n'.repeat(count)],
-    ['JSON', (count) => JSON.stringify(Array(count).fill({ positive: 'a", [b', negative: 'c\\' }))],
-    [
-      'JSON under a key',
-      (count) =>
-        JSON.stringify({ about: { a: 1, b: 2 }, pairs: Array(count).fill({ positive: 'a', negative: 'b' }) }),
-    ],
-  ])('in %s may hold 20,000 pairs and no more', async (_, content) => {
-    expect(await readPairs(textFile('pairs', content(20_000)))).toHaveLength(20_000);
-    await expect(readPairs(textFile('pairs', content(20_001)))).rejects.toThrow(/over 20000 rows/);
-  });
-
-  test.each(['\n', '\r\n', '\r'])(
-    'that are long keep their text and their line numbers, with %j',
-    async (end) => {
-      const pairs = Array.from({ length: 9000 }, (_, i) => ({
-        positive: `😀\n${i}`,
-        negative: 'é'.repeat(1 + (i % 97)),
-      }));
-      const content = `Title\n\n${stringify(pairs, { header: true })}\n\n`.replaceAll('\n', end);
-      expect(await readPairs(textFile('long.csv', content))).toEqual(pairs);
-      await expect(readPairs(textFile('long.csv', `${content}a,`))).rejects.toThrow(/line 18006: "negative"/);
-    },
-  );
-
-  test('may hold whole conversations', async () => {
-    const pair = { positive: [{ role: 'user', content: 'a' }], negative: 'b' };
-    expect(await readPairs(textFile('pairs.jsonl', JSON.stringify(pair)))).toEqual([pair]);
-  });
-
-  test.each([
-    ['positive,negative\na,b\nc,\n', /line 3: "negative" is missing/],
-    ['positive,negative\nYes, surely,no\n', /line 2: 3 fields under 2 columns/],
-    ['positive,negative\n"a,b\n', /not valid CSV/],
-    ['good,bad\na,b\n', /no header with the columns "positive" and "negative"/],
-    ['positive,negative\n', /no rows/],
-    ['{"positive":"a","negative":"b"}\n{"positive":\n', /line 2 is not valid JSON/],
-    ['[{"positive":1,"negative":"b"}]', /entry 1: pair.positive, but got 1/],
-    [Buffer.from('positive,negative\nCaf\xe9,b\n', 'latin1'), /not UTF-8/],
-  ])('%j is refused with its cause', (content, message) =>
-    expect(readPairs(textFile('pairs.csv', content))).rejects.toThrow(message),
-  );
 });

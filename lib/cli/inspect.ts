@@ -1,7 +1,7 @@
 import type { CommandModule } from 'yargs';
 import { formatBytes } from '../io/file-bytes.js';
 import { cacheOption } from './shared-options.js';
-import { formatTable, print, printJson, progressBar, say } from './terminal.js';
+import { formatTable, print, printJson, say } from './terminal.js';
 
 type Facts = Record<string, string | number | boolean | (string | number)[] | undefined>;
 
@@ -53,35 +53,13 @@ async function vectorFacts(path: string): Promise<Facts> {
   };
 }
 
-async function modelFacts(path: string): Promise<Facts> {
-  const { readHeader } = await import('../source/header.js');
-  const { parameterCount } = await import('../model/memory.js');
-  const header = await readHeader(path);
-  const { name, architecture, layers, width, trainedContext, bytes, bytesPerToken, hasTemplate, shards } =
-    header;
-  const types = [...new Set(shards.flatMap(({ tensors }) => tensors.map(({ type }) => type)))];
-  return {
-    kind: 'model',
-    path,
-    name,
-    architecture,
-    parameters: parameterCount(header),
-    layers,
-    width,
-    trainedContext,
-    types,
-    fileBytes: bytes,
-    cachePerTokenBytes: bytesPerToken,
-    chatTemplate: hasTemplate,
-  };
-}
-
 async function fileFacts(source: string, cacheDir: string | undefined): Promise<Facts> {
-  const { pullModel } = await import('../model/load.js');
+  const { describeLocated, locateModel } = await import('../model/catalog.js');
   const { readGguf } = await import('../native/gguf.js');
-  const path = await pullModel(source, { cacheDir, onProgress: progressBar.update });
-  const { tensors } = await readGguf(path);
-  return tensors.at(0)?.name.startsWith('direction.') ? vectorFacts(path) : modelFacts(path);
+  const located = await locateModel(source, { cacheDir, onNotice: say });
+  if (typeof located === 'string' && (await readGguf(located)).tensors.at(0)?.name.startsWith('direction.'))
+    return vectorFacts(located);
+  return { kind: 'model', ...(await describeLocated(located, source, cacheDir)) };
 }
 
 function row([key, value]: [string, Facts[string]]): string[] {
@@ -97,7 +75,7 @@ export const inspectCommand: CommandModule<
   { file: string | undefined; json: boolean | undefined; 'cache-dir': string | undefined }
 > = {
   command: 'inspect [file]',
-  describe: 'Describe a model or a vector; with no file, this machine and the binary',
+  describe: 'Say what a model can do, or describe a vector; with no file, this machine and the binary',
   builder: (yargs) =>
     yargs
       .positional('file', { type: 'string', describe: 'A model or a vector' })

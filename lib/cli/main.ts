@@ -9,6 +9,7 @@ import { buildCommand } from './build.js';
 import { evalCommand } from './eval.js';
 import { extractCommand } from './extract.js';
 import { inspectCommand } from './inspect.js';
+import { listCommand } from './list.js';
 import { pullCommand } from './pull.js';
 import { connectWorkers, workerCommand } from './rpc.js';
 import { runCommand } from './run.js';
@@ -39,6 +40,7 @@ async function main(): Promise<void> {
     })
     .command(runCommand)
     .command(pullCommand)
+    .command(listCommand)
     .command(extractCommand)
     .command(evalCommand)
     .command(serveCommand)

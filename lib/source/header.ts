@@ -3,7 +3,8 @@ import { existsSync } from 'node:fs';
 import { open } from 'node:fs/promises';
 import { InputError } from '../io/check.js';
 import { readBytes } from '../io/file-bytes.js';
-import { bytesOf, type Gguf, readGguf } from '../native/gguf.js';
+import { bytesOf, type Gguf, type GgufHeader, readGguf } from '../native/gguf.js';
+import { isKnownArchitecture, whyUnsteerable, WRITES_NO_TEXT } from './architectures.js';
 
 const SAMPLE_BYTES = 4096;
 
@@ -32,7 +33,8 @@ export function shardNames(path: string): string[] {
   );
 }
 
-export async function readHeader(path: string): Promise<ModelHeader> {
+/** All files of a model, given the first. */
+export async function readShards(path: string): Promise<Gguf[]> {
   const first = await readGguf(path);
   const { metadata } = first;
   const names = Number(metadata['split.count']) > 1 ? shardNames(path) : [path];
@@ -40,11 +42,27 @@ export async function readHeader(path: string): Promise<ModelHeader> {
     throw new InputError(`${path} is a later part of a split model. Load ${names[0]}.`);
   const missing = names.find((name) => !existsSync(name));
   if (missing) throw new InputError(`${path} is part of a split model, which also needs ${missing}.`);
-  const shards = [first, ...(await Promise.all(names.slice(1).map(readGguf)))];
+  return [first, ...(await Promise.all(names.slice(1).map(readGguf)))];
+}
 
+/** What a GGUF file is, and what to do about it, if it is something other than a model. */
+export function otherKind({ metadata }: GgufHeader): string | undefined {
+  const [architecture, type] = [metadata['general.architecture'], metadata['general.type']];
+  if (architecture === 'controlvector') return 'a steering vector, not a model. Pass it as the vector';
+  if (architecture === 'clip' || type === 'mmproj')
+    return 'a projector for images or sound, not a model. Give the model that it came with';
+  if (type === 'adapter')
+    return "a LoRA adapter, not a model. Merge it into its model with llama.cpp's llama-export-lora";
+  if (type === 'imatrix') return 'an importance matrix, not a model. Give the model that it was made for';
+  return undefined;
+}
+
+/** Describes any language model, whether or not it can be steered. */
+export function describeModel(shards: Gguf[]): ModelHeader {
+  const [{ path, metadata }] = shards;
+  const kind = otherKind(shards[0]);
+  if (kind) throw new InputError(`${path} is ${kind}.`);
   const architecture = String(metadata['general.architecture']);
-  if (architecture === 'controlvector')
-    throw new InputError(`${path} is a steering vector, not a model. Pass it as the vector.`);
   // Some values are given layer by layer.
   const value = (key: string, layer = 0) => {
     const stored = metadata[`${architecture}.${key}`];
@@ -83,6 +101,30 @@ export async function readHeader(path: string): Promise<ModelHeader> {
     bytesPerToken,
     hasTemplate: 'tokenizer.chat_template' in metadata,
   };
+}
+
+function knownObstacle({ architecture, shards }: ModelHeader): string | undefined {
+  const seesAhead = shards[0].metadata[`${architecture}.attention.causal`] === 0;
+  return whyUnsteerable(architecture) ?? (seesAhead ? WRITES_NO_TEXT : undefined);
+}
+
+/** Why a model can't be steered, as far as that shows without loading it. */
+export async function obstacleOf(header: ModelHeader): Promise<string | undefined> {
+  const obstacle = knownObstacle(header);
+  if (obstacle || (await isKnownArchitecture(header.architecture))) return obstacle;
+  return 'this version of llama.cpp does not know its architecture';
+}
+
+export function refuseFor({ architecture }: ModelHeader, obstacle: string | undefined): void {
+  if (obstacle)
+    throw new InputError(`This ${architecture} model can't be steered: ${obstacle}. Use another model.`);
+}
+
+/** Describes a model that is about to be loaded, and refuses one that is known not to work. */
+export async function readHeader(path: string): Promise<ModelHeader> {
+  const header = describeModel(await readShards(path));
+  refuseFor(header, knownObstacle(header));
+  return header;
 }
 
 /**

@@ -1,43 +1,62 @@
 import { createHash } from 'node:crypto';
-import { constants, createReadStream, existsSync } from 'node:fs';
-import { open, rename, rm, stat } from 'node:fs/promises';
+import { constants, existsSync, statSync } from 'node:fs';
+import { open, rename, rm } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
-import { downloadFile, HUB_URL, HubApiError, type ListFileEntry, listFiles } from '@huggingface/hub';
-import { InputError, messageOf } from '../io/check.js';
-import type { Watch } from '../io/progress.js';
+import { type ListFileEntry, listFiles } from '@huggingface/hub';
+import { InputError } from '../io/check.js';
+import { type GgufHeader, readGgufHeader } from '../native/gguf.js';
+import { hashFile } from './checksums.js';
+import { HubBusyError, HubClient } from './hub-client.js';
+import type { Observer } from './located.js';
+import { type HubName, hubUrl } from './names.js';
 
 /** Tries in a row that may bring no new byte before a download gives up. */
 const FRUITLESS_TRIES = 3;
+/** Nothing says how long a header is, so ever longer starts of the file are tried. Most of it is the vocabulary. */
+const HEADER_SIZES = [2 ** 18, 2 ** 22, 2 ** 24, 2 ** 26];
 
 class ChecksumError extends Error {}
 
+const partialPath = (file: ListFileEntry, folder: string) => join(folder, `${basename(file.path)}.partial`);
+
+const sizeOf = (path: string) => statSync(path, { throwIfNoEntry: false })?.size ?? 0;
+
 /** One repository on the Hugging Face Hub, or on the server that HF_ENDPOINT names. */
 export class Repository {
-  private readonly access;
+  private constructor(
+    private readonly name: HubName,
+    private readonly observer: Observer,
+    private readonly client: HubClient,
+  ) {}
 
-  constructor(
-    readonly name: string,
-    private readonly watch: Watch,
-  ) {
-    this.access = {
-      repo: name,
-      hubUrl: process.env.HF_ENDPOINT?.replace(/\/+$/, '') || HUB_URL,
-      accessToken: process.env.HF_TOKEN?.trim() || undefined,
-      fetch: ((url, init) => fetch(url, { ...init, signal: watch.signal })) as typeof fetch,
-    };
+  static async open(name: HubName, observer: Observer): Promise<Repository> {
+    return new Repository(name, observer, await HubClient.open(name, observer));
   }
 
   async files(): Promise<ListFileEntry[]> {
+    const { repository: repo, revision } = this.name;
+    const fetch = ((url: string) => this.client.get(url)) as typeof globalThis.fetch;
     const files: ListFileEntry[] = [];
     try {
-      for await (const entry of listFiles({ ...this.access, recursive: true })) {
+      for await (const entry of listFiles({ repo, revision, hubUrl: hubUrl(), fetch, recursive: true })) {
         if (entry.type === 'file') files.push(entry);
       }
     } catch (error) {
-      throw this.explain(error);
+      throw this.client.explain(error);
     }
     return files;
+  }
+
+  /** Fetches enough of a GGUF file to read its header, if it has one. A download into `folder` goes on from there. */
+  async header(file: ListFileEntry, folder: string): Promise<GgufHeader | undefined> {
+    const partial = partialPath(file, folder);
+    for (const size of HEADER_SIZES) {
+      await this.withRetries(partial, () => this.fetchUpTo(Math.min(size, file.size), file, partial));
+      const header = await readGgufHeader(partial).catch(() => undefined);
+      if (header || size >= file.size) return header;
+    }
+    return undefined;
   }
 
   /** Fetches files into a folder, going on from whatever an earlier try left there. */
@@ -45,90 +64,85 @@ export class Repository {
     const total = files.reduce((sum, { size }) => sum + size, 0);
     let finished = 0;
     for (const file of files) {
-      const target = join(folder, basename(file.path));
+      const [target, partial] = [join(folder, basename(file.path)), partialPath(file, folder)];
       const report = (bytes: number) =>
-        this.watch.onProgress?.({ stage: 'download', done: finished + bytes, total });
-      if (!existsSync(target)) await this.fetchWithRetries(file, target, report);
+        this.observer.onProgress?.({ stage: 'download', done: finished + bytes, total });
+      if (!existsSync(target)) {
+        await this.withRetries(partial, () => this.fetchWhole(file, partial, report));
+        await rename(partial, target);
+      }
       finished += file.size;
     }
   }
 
-  private async fetchWithRetries(
-    file: ListFileEntry,
-    target: string,
-    report: (bytes: number) => void,
-  ): Promise<void> {
-    const partial = `${target}.partial`;
-    const size = async () => (existsSync(partial) ? (await stat(partial)).size : 0);
-    let furthest = await size();
+  private async withRetries(partial: string, attempt: () => Promise<void>): Promise<void> {
+    let furthest = sizeOf(partial);
     for (let fruitless = 1; ; fruitless++) {
       try {
-        await this.fetchRest(file, partial, report);
-        return await rename(partial, target);
+        return await attempt();
       } catch (error) {
         if (error instanceof ChecksumError) await rm(partial);
-        if ((await size()) > furthest) [furthest, fruitless] = [await size(), 0];
-        if (fruitless >= FRUITLESS_TRIES || this.watch.signal?.aborted) throw this.explain(error);
+        if (sizeOf(partial) > furthest) [furthest, fruitless] = [sizeOf(partial), 0];
+        const final =
+          error instanceof InputError || error instanceof HubBusyError || this.observer.signal?.aborted;
+        if (final || fruitless >= FRUITLESS_TRIES) throw this.client.explain(error);
       }
     }
   }
 
-  private async fetchRest(
+  private async fetchWhole(
     file: ListFileEntry,
     partial: string,
     report: (bytes: number) => void,
   ): Promise<void> {
     // Large files are listed with their SHA-256, and small ones with their git blob id.
     const hash = file.lfs ? createHash('sha256') : createHash('sha1').update(`blob ${file.size}\0`);
-    let bytes = 0;
+    let bytes = existsSync(partial) ? await hashFile(partial, hash, this.observer.signal) : 0;
+    report(Math.min(bytes, file.size));
     const count = (chunk: Uint8Array) => {
       hash.update(chunk);
-      report(Math.min(file.size, (bytes += chunk.length)));
+      report((bytes += chunk.length));
     };
-    if (existsSync(partial)) for await (const chunk of createReadStream(partial)) count(chunk as Buffer);
-
-    if (bytes < file.size || bytes === 0) {
-      // The listing gave the size and the checksum. Asking again would need an ETag, which mirrors may drop.
-      const url = `${this.access.hubUrl}/${this.name}/resolve/main/${file.path.split('/').map(encodeURIComponent).join('/')}`;
-      const downloadInfo = { url, size: file.size, etag: file.oid ?? '' };
-      const blob = await downloadFile({ ...this.access, path: file.path, downloadInfo });
-      if (!blob) throw new Error(`${file.path} is gone`);
-      // A cut must end the file in order, or what is still on its way to the disk would be thrown away.
-      const cuts: unknown[] = [];
-      async function* chunks(source: AsyncIterable<Uint8Array>) {
-        try {
-          for await (const chunk of source) {
-            count(chunk);
-            yield chunk;
-          }
-        } catch (error) {
-          cuts.push(error);
-        }
-      }
-      // Not appended: a process that slept through the loss of its lock may be writing the same bytes.
-      const target = await open(partial, constants.O_WRONLY | constants.O_CREAT);
-      await pipeline(
-        chunks(blob.slice(bytes).stream()),
-        target.createWriteStream({ start: bytes, flush: true }),
-      );
-      if (cuts.length > 0) throw cuts[0];
-    }
-    if (bytes < file.size) throw new Error(`${file.path} ended early`);
+    await this.fetchUpTo(file.size, file, partial, bytes, count);
     if (hash.digest('hex') !== (file.lfs?.oid ?? file.oid))
       throw new ChecksumError(`${file.path} does not match its checksum`);
   }
 
-  private explain(error: unknown): unknown {
-    if (this.watch.signal?.aborted) return this.watch.signal.reason;
-    if (error instanceof HubApiError && [401, 403, 404].includes(error.statusCode)) {
-      return new InputError(
-        `The hub refused ${this.name} (HTTP ${error.statusCode}). Check the name; for a private or gated model, set HF_TOKEN.`,
-      );
+  /** Makes `partial` hold the file's first `end` bytes. */
+  private async fetchUpTo(
+    end: number,
+    file: ListFileEntry,
+    partial: string,
+    start = sizeOf(partial),
+    onChunk?: (chunk: Uint8Array) => void,
+  ): Promise<void> {
+    if (start >= end && existsSync(partial)) return;
+    const { repository, revision } = this.name;
+    const path = [revision, ...file.path.split('/')].map(encodeURIComponent).join('/');
+    const range = start > 0 || end < file.size ? { range: `bytes=${start}-${end - 1}` } : undefined;
+    const { status, body } = await this.client.get(`${hubUrl()}/${repository}/resolve/${path}`, range);
+
+    // A server that ignores the range sends the whole file.
+    let position = status === 206 ? start : 0;
+    // A cut must end the file in order, or what is still on its way to the disk would be thrown away.
+    const cuts: unknown[] = [];
+    async function* chunks() {
+      try {
+        for await (const received of (body ?? []) as AsyncIterable<Uint8Array>) {
+          const chunk = received.subarray(Math.max(0, start - position), end - position);
+          position += received.length;
+          onChunk?.(chunk);
+          yield chunk;
+          if (position >= end) return;
+        }
+      } catch (error) {
+        cuts.push(error);
+      }
     }
-    const cause = messageOf((error as Error).cause ?? error);
-    return new Error(
-      `Could not download ${this.name}: ${cause}. Run it again to go on from where it stopped.`,
-      { cause: error },
-    );
+    // Not appended: a process that slept through the loss of its lock may be writing the same bytes.
+    const target = await open(partial, constants.O_WRONLY | constants.O_CREAT);
+    await pipeline(chunks(), target.createWriteStream({ start, flush: true }));
+    if (cuts.length > 0) throw cuts[0];
+    if (position < end) throw new Error(`${file.path} ended early`);
   }
 }

@@ -1,21 +1,39 @@
+// Our own cache of downloaded and imported models.
 import { existsSync } from 'node:fs';
-import { mkdir, readdir, rename } from 'node:fs/promises';
+import { mkdir, readdir, rename, rm } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import { InputError, messageOf } from '../io/check.js';
 import { writeFailure } from '../io/whole-file.js';
+import { type Checksums, damagedFile, recordChecksums } from './checksums.js';
+import type { Observer } from './located.js';
+import { isGgufName } from './names.js';
 
 export const defaultCacheDir = (): string =>
   process.env.MOLACE_CACHE_DIR || join(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'molace-cpp');
 
 /** The model in a finished folder of the cache: its only GGUF file, or the first shard. */
 export async function storedModel(folder: string): Promise<string | undefined> {
-  const name = existsSync(folder)
-    ? (await readdir(folder)).sort().find((file) => /\.gguf$/i.test(file))
-    : undefined;
+  const name = existsSync(folder) ? (await readdir(folder)).sort().find(isGgufName) : undefined;
   return name && join(folder, name);
 }
+
+/** The same, but a model that has been damaged since it was stored is deleted, so that it will be made again. */
+export async function intactModel(
+  folder: string,
+  { signal, onNotice }: Observer,
+): Promise<string | undefined> {
+  const damaged = await damagedFile(folder, signal);
+  if (damaged) {
+    onNotice?.(`${damaged} no longer matches its checksum, so it is dropped from the cache.`);
+    await rm(folder, { recursive: true, force: true });
+  }
+  return storedModel(folder);
+}
+
+/** Puts a model's files in a folder, and returns those of their checksums that it knows. */
+type Fill = (draft: string) => Promise<Checksums | void>;
 
 async function lockFolder(folder: string, signal?: AbortSignal): Promise<() => Promise<void>> {
   const { lock } = await import('proper-lockfile');
@@ -30,11 +48,7 @@ async function lockFolder(folder: string, signal?: AbortSignal): Promise<() => P
   }
 }
 
-async function fillLocked(
-  folder: string,
-  fill: (draft: string) => Promise<void>,
-  signal?: AbortSignal,
-): Promise<void> {
+async function fillLocked(folder: string, fill: Fill, signal?: AbortSignal): Promise<void> {
   const unlock = await lockFolder(folder, signal).catch((error: NodeJS.ErrnoException) => {
     if (!error.syscall) throw error;
     throw new InputError(`${messageOf(writeFailure(folder, error))} Name another cache folder.`);
@@ -43,7 +57,7 @@ async function fillLocked(
     if (await storedModel(folder)) return;
     const draft = `${folder}.partial`;
     await mkdir(draft, { recursive: true });
-    await fill(draft);
+    await recordChecksums(draft, (await fill(draft)) ?? {}, signal);
     await rename(draft, folder);
   } finally {
     await unlock().catch(() => undefined);
@@ -54,11 +68,7 @@ async function fillLocked(
  * Returns the model in `folder`, which `fill` makes if it is missing. One process at a time fills a draft, which
  * takes the folder's name only when whole, and which outlives a failure so that the next try can resume.
  */
-export async function storeModel(
-  folder: string,
-  fill: (draft: string) => Promise<void>,
-  signal?: AbortSignal,
-): Promise<string> {
+export async function storeModel(folder: string, fill: Fill, signal?: AbortSignal): Promise<string> {
   const stored = await storedModel(folder);
   if (stored) return stored;
   try {

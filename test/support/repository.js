@@ -1,4 +1,6 @@
 // The files of a tiny Llama as the hub has them, in safetensors.
+const { mkdirSync, writeFileSync } = require('node:fs');
+const { dirname, join } = require('node:path');
 const { Random } = require('../../dist/method/random.js');
 const { byteSpellings, CHATML } = require('./tiny-model.js');
 
@@ -70,4 +72,13 @@ function repository(changes = {}) {
   };
 }
 
-module.exports = { repository, weights };
+/** Writes files, given by their paths, into a folder. */
+function writeFiles(folder, files) {
+  for (const [path, bytes] of Object.entries(files)) {
+    mkdirSync(dirname(join(folder, path)), { recursive: true });
+    writeFileSync(join(folder, path), bytes);
+  }
+  return folder;
+}
+
+module.exports = { writeFiles, repository, weights };

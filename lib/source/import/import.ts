@@ -3,6 +3,7 @@ import { basename, join } from 'node:path';
 import { InputError, messageOf } from '../../io/check.js';
 import type { Watch } from '../../io/progress.js';
 import { makeWhole } from '../../io/whole-file.js';
+import type { Metadata } from '../../native/addon.js';
 import { writeGguf } from '../../native/gguf.js';
 import { addon } from '../../native/load.js';
 import { watched } from '../../native/watched.js';
@@ -43,15 +44,14 @@ function fileTypeOf(quant: string): number {
   throw new InputError(`Can't make a ${quant} quant. Name one of: ${Object.keys(FILE_TYPES).join(', ')}.`);
 }
 
-/**
- * Checks all that can be checked without the weights. The function returned writes the model's GGUF file
- * into a draft folder of the cache.
- */
-export async function planImport(
-  folder: string,
-  name: string,
-  quant: string,
-): Promise<(draft: string, watch: Watch) => Promise<void>> {
+export interface ImportPlan {
+  metadata: Metadata;
+  /** Writes the model's GGUF file into a draft folder of the cache. */
+  write: (draft: string, watch: Watch) => Promise<void>;
+}
+
+/** Checks all that can be checked without the weights. */
+export async function planImport(folder: string, name: string, quant: string): Promise<ImportPlan> {
   fileTypeOf(quant);
   const config = await readConfig(folder);
   const metadata = {
@@ -60,7 +60,7 @@ export async function planImport(
     ...(await tokenizerMetadata(folder, config.vocab_size)),
   };
 
-  return async (draft, watch) => {
+  async function write(draft: string, watch: Watch): Promise<void> {
     const tensors = await listTensors(folder);
     const total = tensors.reduce((sum, { bytes }) => sum + bytes, 0);
     let done = 0;
@@ -79,5 +79,6 @@ export async function planImport(
     } finally {
       await rm(unquantized, { force: true });
     }
-  };
+  }
+  return { metadata, write };
 }

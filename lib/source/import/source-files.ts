@@ -4,6 +4,17 @@ import { join } from 'node:path';
 import type { z } from 'zod';
 import { check, InputError, messageOf } from '../../io/check.js';
 
+export const REQUIRED_DESCRIPTIONS = ['config.json', 'tokenizer.json', 'tokenizer_config.json'];
+/** The files beside the weights that an import reads. */
+export const DESCRIPTIONS = [...REQUIRED_DESCRIPTIONS, 'special_tokens_map.json', 'chat_template.jinja'];
+
+/** The files among `paths` that hold a model's weights, if all of them are there. */
+export function weightFiles(paths: readonly string[]): string[] {
+  const weights = paths.filter((path) => /^model(-\d+-of-\d+)?\.safetensors$/.test(path));
+  const promised = weights.map((path) => Number(/-of-(\d+)/.exec(path)?.[1] ?? 1));
+  return weights.length >= Math.max(...promised) ? weights : [];
+}
+
 export class UnsupportedError extends InputError {
   constructor(what: string) {
     super(
