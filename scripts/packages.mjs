@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { npm, root } from './shell.mjs';
 
 /** Any x64, AVX2, and AVX-512 with VNNI. Each more would add 1.4 MB, and has no kernel of ours. */
-const X86_LEVELS = ['x64', 'haswell', 'cascadelake'];
+const X86_LEVELS = ['x64', 'haswell', 'alderlake', 'cascadelake'];
 
 /** For each target, the levels of CPU that get a module. ggml loads the best that the machine can run. */
 export const TARGETS = {

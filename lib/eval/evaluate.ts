@@ -6,7 +6,7 @@ import { Journal } from '../io/journal.js';
 import type { Watch } from '../io/progress.js';
 import { Model, type ModelInfo } from '../model/model.js';
 import { path, watchSchema } from '../model/options.js';
-import { METHOD_VERSION } from '../calibration/workshop.js';
+import { METHOD_VERSION } from '../calibration/vector-cache.js';
 import { answerAll, type Run } from './answers.js';
 import { measurePromptSpeed } from './asker.js';
 import { type Diagnostics, diagnose } from './diagnostics.js';
