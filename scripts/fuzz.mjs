@@ -79,7 +79,10 @@ await fuzz(
 const path = await writeModel(join(folder, 'tiny.gguf'), { width: 32, layers: 2 });
 const model = await loadModel(path, { cacheDir, threads: 1 });
 await (await model.calibrate()).save(join(folder, 'vector.gguf'));
-await fuzz('vector.gguf', readFileSync(join(folder, 'vector.gguf')), async (file) =>
+// With its checksum, every damaged file would be refused before it is parsed.
+const vector = readFileSync(join(folder, 'vector.gguf'));
+vector.write('X', vector.indexOf('molace.checksum'));
+await fuzz('vector.gguf', vector, async (file) =>
   model.generate('Surely so?', {
     maxTokens: 1,
     steering: { gate: 'reference', vector: await loadVector(file) },

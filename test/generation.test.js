@@ -128,7 +128,7 @@ describe('the cache', () => {
   });
 
   test('200 calls on a small context work, and a full one ends the reply', async () => {
-    const small = await open(path, { contextSize: 64 });
+    const small = await open(path, { contextSize: 64, keptContexts: 1 });
     for (let i = 0; i < 200; i++) {
       const { usage, finishReason } = await small.generate(`${i} ${i * 7}`, {
         ignoreEos: true,

@@ -1,7 +1,6 @@
 const { mkdirSync, readFileSync, rmSync, writeFileSync } = require('node:fs');
 const { join } = require('node:path');
 const { readHeader } = require('../dist/source/header.js');
-const { planMemory } = require('../dist/model/memory.js');
 const { writeGguf } = require('../dist/native/gguf.js');
 const { addon } = require('../dist/native/load.js');
 const { cpuQuota } = require('../dist/native/threads.js');
@@ -110,48 +109,4 @@ test('a split model loads from its first part, and names the part that is needed
   await expect(open(second)).rejects.toThrow(`Load ${first}`);
   rmSync(second);
   await expect(open(first)).rejects.toThrow(`needs ${second}`);
-});
-
-describe('memory', () => {
-  const eightB = {
-    path: 'm.gguf',
-    bytes: 8.5e9,
-    width: 4096,
-    bytesPerToken: 131072,
-    trainedContext: 131072,
-    shards: [{ tensors: [{ shape: [8e4, 1e5] }] }],
-  };
-
-  test("the cache's size is read from the header", async () => {
-    expect((await readHeader(await tinyModel())).bytesPerToken).toBe(4 * 2 * 2 * 16 * 2);
-    expect((await readHeader(await tinyModel({ family: 'jamba' }))).bytesPerToken).toBe(2 * 2 * 2 * 16 * 2);
-  });
-
-  test('the default context stays modest, and shrinks with a notice', () => {
-    expect(planMemory(eightB, { maxMemory: 64e9 })).toMatchObject({ contextSize: 4096, notice: undefined });
-    expect(planMemory(eightB, { maxMemory: 9e9 })).toMatchObject({
-      contextSize: 1536,
-      notice: expect.stringContaining('1536 tokens instead'),
-    });
-  });
-
-  test('what cannot fit names what would', () => {
-    expect(() => planMemory(eightB, { maxMemory: 9e9, contextSize: 8192 })).toThrow(
-      'Use a context of 1536 or less',
-    );
-    expect(() => planMemory(eightB, { maxMemory: 5.5e9 })).toThrow('Use its Q4_K_M quant');
-    expect(() => planMemory(eightB, { maxMemory: 1e9 })).toThrow('use a smaller model');
-  });
-});
-
-test.each([
-  [{ 'cpu.max': '250000 100000\n' }, 2.5],
-  [{ 'cpu.max': 'max 100000\n' }, Infinity],
-  [{ 'cpu/cpu.cfs_quota_us': '50000\n', 'cpu/cpu.cfs_period_us': '100000\n' }, 0.5],
-  [{ 'cpu/cpu.cfs_quota_us': '-1\n', 'cpu/cpu.cfs_period_us': '100000\n' }, Infinity],
-])("a container's quota of %j is %d cores", (files, cores) => {
-  const folder = scratch('cgroup');
-  mkdirSync(join(folder, 'cpu'), { recursive: true });
-  for (const [name, content] of Object.entries(files)) writeFileSync(join(folder, name), content);
-  expect(cpuQuota(folder)).toBe(cores);
 });

@@ -228,7 +228,7 @@ describe('1,000 requests from 32 clients are each answered or refused', () => {
   const OUTCOMES = { answered: 800, invalid_request: 100, TimeoutError: 100 };
 
   test('and leave no cell of the cache held', async () => {
-    const own = await open(path);
+    const own = await open(path, { keptContexts: 1 });
     const { post, metric } = await listen(own);
     const { cells } = own.engine.cache;
     expect(await storm(post, 1000)).toEqual(OUTCOMES);

@@ -154,6 +154,7 @@ export const runCommand: CommandModule<object, Arguments> = {
       ...loadOptionsOf(args),
       steering: options.steering,
       lazy: true,
+      keptContexts: 1,
     });
 
     if (prompt === undefined) {

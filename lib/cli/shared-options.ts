@@ -5,7 +5,7 @@ import { progressBar, say } from './terminal.js';
 
 export const MODEL = {
   type: 'string',
-  describe: 'A GGUF file, a safetensors folder, or hf:owner/repo[:quant]',
+  describe: 'A GGUF file, a folder, hf:owner/repo[:quant] or ollama:name',
 } as const;
 
 /** yargs would turn a bad number into NaN and lose what was typed. */

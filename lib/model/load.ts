@@ -90,7 +90,7 @@ function defaultGateOf(engine: Engine): SteeringFor {
   };
 }
 
-/** Loads a GGUF file, a folder of safetensors, or `hf:owner/repo[:quant]`. */
+/** Loads a GGUF file, a folder, `hf:owner/repo[:quant]` or `ollama:name`. */
 export async function loadModel(source: string, options: LoadOptions = {}): Promise<Model> {
   const settings = check(loadSchema, options, 'options');
   const { onProgress, signal, cacheDir = defaultCacheDir(), steering = {} } = settings;
@@ -101,7 +101,7 @@ export async function loadModel(source: string, options: LoadOptions = {}): Prom
   const vector = await opened((steering ? steering.vector : undefined) ?? settings.vector);
   const offered = offloadDevices(settings.backend, notify);
   if (settings.gpuLayers && offered.length === 0) notify('No GPU is in use, so all layers stay on the CPU.');
-  const header = await readHeader(await pullModel(source, { cacheDir, ...watch }));
+  const header = await readHeader(await pullModel(source, { cacheDir, onNotice: notify, ...watch }));
   const { path, name, architecture } = header;
   if (!header.hasTemplate)
     notify(`${path} has no chat template, so messages are laid out as ChatML. Raw prompts skip that.`);

@@ -43,8 +43,8 @@ export interface LoadOptions extends PullOptions {
   repack?: boolean;
   /** Bytes for the weights and the cache. Default: what is free. */
   maxMemory?: number;
-  /** Told what the user should know, such as that the context was made smaller. */
-  onNotice?: (notice: string) => void;
+  /** How many contexts' worth of earlier conversations the cache may grow to keep, where memory allows. Default: 4. */
+  keptContexts?: number;
 }
 
 export interface ScoreOptions extends PromptOptions, Watch {
@@ -151,7 +151,11 @@ export const sourceSchema = path;
 export const watchSchema = z.strictObject(watch);
 export const renderSchema = z.strictObject(rendering);
 export const trimSchema = renderSchema.extend({ room: z.int().min(1).optional() });
-export const pullSchema = z.strictObject({ ...watch, cacheDir: path.optional() });
+export const pullSchema = z.strictObject({
+  ...watch,
+  cacheDir: path.optional(),
+  onNotice: callback<NonNullable<PullOptions['onNotice']>>(),
+});
 
 export const loadSchema = pullSchema.extend({
   vector,
@@ -167,7 +171,7 @@ export const loadSchema = pullSchema.extend({
   backend: z.enum(['auto', 'cpu', 'cuda', 'metal', 'vulkan']).default('auto'),
   gpuLayers: z.int().min(0).optional(),
   maxMemory: z.number().positive().optional(),
-  onNotice: callback<NonNullable<LoadOptions['onNotice']>>(),
+  keptContexts: z.number().min(1).max(1024).optional(),
 });
 
 export const scoreSchema = z.strictObject({ ...watch, ...rendering, steering });
