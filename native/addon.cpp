@@ -3,6 +3,7 @@
 #include "chat-session.h"
 #include "context.h"
 #include "gguf-file.h"
+#include "linear-head.h"
 #include "model.h"
 #include "multiply.h"
 #include "sampler.h"
@@ -13,7 +14,7 @@ namespace {
 
 Napi::Object init(Napi::Env env, Napi::Object exports) {
   for (const auto add : {exportTasks, exportBackends, exportGguf, exportModel, exportContext, exportChat,
-                         exportSampler, exportMultiply}) {
+                         exportLinearHead, exportSampler, exportMultiply}) {
     add(env, exports);
   }
   return exports;

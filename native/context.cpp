@@ -6,6 +6,7 @@
 #include "batch.h"
 #include "fit.h"
 #include "graph-cut.h"
+#include "linear-head.h"
 #include "llama-log.h"
 #include "values.h"
 
@@ -128,22 +129,25 @@ bool Context::open(uint32_t cells) {
   if (!llama) return false;
   params = wanted;
   llama_attach_threadpool(llama.get(), cpu.pool, cpu.pool);
-  blocks_ = {};
+  rebuildGraph({});
   return true;
 }
 
-void Context::cut(ggml_cgraph* graph) {
+void Context::rebuildGraph(Blocks blocks) {
+  llama_set_graph_editor(llama.get(), [this](ggml_cgraph* graph) { edit(graph); });
+  blocks_ = blocks;
+  cutFailed_ = false;
+}
+
+void Context::edit(ggml_cgraph* graph) {
+  if (!headEpsilon) headEpsilon = linearHeadEpsilon(graph, llama_model_n_layer(model->weights.get()) - 1);
   if (blocks_.through != Blocks::kNone && !endGraphAt(graph, blocks_.through)) cutFailed_ = true;
   if (blocks_.after != Blocks::kNone && !startGraphAfter(graph, blocks_.after, given_.get(), givenCount_))
     cutFailed_ = true;
 }
 
 bool Context::decode(const llama_batch& rows, Blocks blocks, const std::vector<float>& activations) {
-  if (cutFailed_ || blocks.after != blocks_.after || blocks.through != blocks_.through) {
-    llama_set_graph_editor(llama.get(), [this](ggml_cgraph* graph) { cut(graph); });
-    blocks_ = blocks;
-    cutFailed_ = false;
-  }
+  if (cutFailed_ || blocks.after != blocks_.after || blocks.through != blocks_.through) rebuildGraph(blocks);
   givenCount_ = activations.size();
   if (givenCount_ > 0) {
     const size_t most = sizeof(float) * params.n_batch * tap.width;

@@ -5,6 +5,7 @@
 
 #include <atomic>
 #include <memory>
+#include <optional>
 
 #include "cpu.h"
 #include "model.h"
@@ -38,11 +39,13 @@ struct Context {
   Cpu cpu;
   Tap tap;
   llama_context_ptr llama;
+  std::optional<float> headEpsilon;  // see linear-head.h; known after the first decode
   std::atomic<bool> busy{false}, interrupted{false};
 
  private:
   bool open(uint32_t cells);
-  void cut(ggml_cgraph* graph);
+  void rebuildGraph(Blocks blocks);
+  void edit(ggml_cgraph* graph);
 
   Blocks blocks_;  // of the graph that llama.cpp may reuse
   ggml_backend_buffer_ptr given_;

@@ -19,10 +19,6 @@ ggml_tensor** findOutput(ggml_cgraph* graph, int block) {
 }
 
 // Before a graph is allocated, only the weights and the cache have buffers.
-bool isWeight(const ggml_tensor* tensor) {
-  return tensor->buffer && ggml_backend_buffer_get_usage(tensor->buffer) == GGML_BACKEND_BUFFER_USAGE_WEIGHTS;
-}
-
 bool writesCache(const ggml_tensor* node) {
   return node->view_src && node->view_src->buffer && !ggml_op_is_empty(node->op);
 }
@@ -55,6 +51,10 @@ void dropUnneeded(ggml_cgraph* graph, int start) {
 }
 
 }  // namespace
+
+bool isWeight(const ggml_tensor* tensor) {
+  return tensor->buffer && ggml_backend_buffer_get_usage(tensor->buffer) == GGML_BACKEND_BUFFER_USAGE_WEIGHTS;
+}
 
 int blockOf(const ggml_tensor* node) {
   if (std::strncmp(node->name, "l_out-", 6) != 0) return -1;

@@ -5,6 +5,8 @@
 
 namespace molace {
 
+bool isWeight(const ggml_tensor* tensor);
+
 // L for the tensor "l_out-L", which is block L's output, and −1 for any other, views of it included.
 int blockOf(const ggml_tensor* node);
 

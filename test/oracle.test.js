@@ -13,6 +13,7 @@ const {
   TOLERANCE,
 } = require('./support/fixtures.js');
 const { subtract } = require('../dist/method/geometry.js');
+const { addon } = require('../dist/native/load.js');
 const { Vector } = require('..');
 const { calibratedVector } = require('./support/reader.js');
 const { WINDOW } = require('./support/tiny-model.js');
@@ -130,6 +131,19 @@ describe.each(FAMILIES)('%s', (family) => {
       }
     },
   );
+
+  test('experts after the last block take a pass of their own only where the logits are capped', async () => {
+    const decode = jest.spyOn(addon(), 'decode');
+    const steering = { gate: 'reference', vector: calibratedVector({ layer: 3 }), reference: 'neutral' };
+    const { trace } = await setting.model.generate('leading', {
+      ...EXACT,
+      raw: true,
+      maxTokens: 1,
+      steering,
+    });
+    expect(trace[0].choices).toHaveLength(7);
+    expect(decode.mock.calls.some(([, , { after }]) => after === 3)).toBe(family === 'gemma2');
+  });
 
   test('steering: false is the plain model', async () => {
     const { model, stock, prompt } = setting;

@@ -1,7 +1,9 @@
 import type { NativeModel, Span } from '../native/addon.js';
+import { addon } from '../native/load.js';
 import { type Layouts, layOut } from './borrowing.js';
 import type { Engine } from './engine.js';
-import { decodeStep, nextRow, type Steering } from './predictor.js';
+import { logitWeights } from './linear-head.js';
+import { checkFinite, decodeStep, nextRow, type Steering } from './predictor.js';
 import { extend, prefill } from './prefill.js';
 import type { Job } from './scheduler.js';
 import type { Sequence } from './sequences.js';
@@ -121,10 +123,23 @@ export class ExpertRows {
   async *resume(wanted: readonly number[]): Job<boolean> {
     const missing = this.claim(wanted);
     if (missing.length === 0) return false;
+    if (await this.blend()) return true;
     const spans = this.historyless
       ? [this.allInOneSpan()]
       : missing.map((expert) => ({ ...this.rowOf(expert), activations: this.activationsOf([expert]) }));
     this.row = (yield* decodeStep(spans, this.steering.layer)).firstRow;
+    return true;
+  }
+
+  /** Gets all experts from the logits of the two rows just decoded. Returns false where they don't follow from those. */
+  private async blend(): Promise<boolean> {
+    const { context } = this.engine;
+    const { direction, alphas } = this.steering;
+    const epsilon = addon().headEpsilon(context);
+    if (!this.historyless || direction instanceof Float32Array || epsilon === undefined) return false;
+    const steps = this.steered.map((expert) => alphas[expert] * direction.spacing);
+    const weights = logitWeights(this.h, this.h0, steps, epsilon);
+    checkFinite(await addon().blendRows(context, this.row, weights, this.steeredBlock));
     return true;
   }
 

@@ -47,11 +47,14 @@ export const nextRow = ({ id, tokens }: Sequence, token: number): Span => ({
   outputs: 1,
 });
 
+export function checkFinite(finite: boolean): void {
+  if (!finite)
+    throw new Error("The model's logits are not finite. Use smaller alphas, or check the model file.");
+}
+
 /** With `after`, the rows start from their own activations after that block. */
 export async function* decodeStep(spans: Span[], after?: number): Job<Decoded> {
   const decoded = yield { kind: 'step', spans, after };
-  if (!decoded.logSums.every(Number.isFinite)) {
-    throw new Error("The model's logits are not finite. Use smaller alphas, or check the model file.");
-  }
+  checkFinite(decoded.logSums.every(Number.isFinite));
   return decoded;
 }

@@ -150,6 +150,18 @@ export interface Addon extends ChatAddon {
    * each output: NaN if its logits are unusable, their log-sum-exp if it has `probabilities`, and else 0.
    */
   decode(context: Handle<'context'>, spans: readonly Span[], blocks: Blocks): Promise<number[] | null>;
+  /** After the first decode: ε, if the logits are W·x / √(mean(x²) + ε) for the last block's output x. */
+  headEpsilon(context: Handle<'context'>): number | undefined;
+  /**
+   * For each pair of weights, writes the softmax of that sum of the logits in `row` and the next row of the last batch.
+   * Returns whether all were finite.
+   */
+  blendRows(
+    context: Handle<'context'>,
+    row: number,
+    weights: readonly (readonly [number, number])[],
+    probabilities: Float32Array,
+  ): Promise<boolean>;
   /** Fails the decode in flight, and every later one. */
   interrupt(context: Handle<'context'>): void;
   trimSequence(context: Handle<'context'>, sequence: number, length: number): boolean;
