@@ -95,19 +95,26 @@ describe('on a model', () => {
     expect(tokensOf(await ask({ temperature: 0 }))).toEqual(tokensOf(whole));
   });
 
+  /** The replies' tokens, and how many rows each token took. */
+  async function counted(options) {
+    const decodes = jest.spyOn(addon(), 'decode').mockClear();
+    const tokens = tokensOf(await ask(options));
+    const rows = decodes.mock.calls.flatMap(([, spans]) => spans.filter(({ outputs }) => outputs));
+    return { tokens, rows: rows.length / tokens.flat().length };
+  }
+
   test.each([
     ['greedy', { temperature: 0 }, 6.5],
     ['untruncated', UNTRUNCATED, 3.5],
-  ])(
-    '%s replies take fewer rows, and a trace, which takes all, changes no token',
-    async (_, sampling, mostRows) => {
-      const traced = await ask({ ...sampling, trace: true });
-      const decodes = jest.spyOn(addon(), 'decode');
-      expect(tokensOf(await ask(sampling))).toEqual(tokensOf(traced));
-      const rows = decodes.mock.calls.flatMap(([, spans]) => spans.filter(({ outputs }) => outputs));
-      expect(rows.length / 180).toBeLessThan(mostRows);
-    },
-  );
+  ])('%s replies take fewer than the seven rows of the whole mixture', async (_, sampling, mostRows) => {
+    expect((await counted({ ...sampling, logitBias: { 1: 0 } })).rows).toBe(7);
+    expect((await counted(sampling)).rows).toBeLessThan(mostRows);
+  });
+
+  test('a trace decodes every expert, and yet a seed gives the same reply with it as without', async () => {
+    const { tokens } = await counted(UNTRUNCATED);
+    expect(await counted({ ...UNTRUNCATED, trace: true })).toEqual({ tokens, rows: 7 });
+  });
 
   test('untruncated draws have the probabilities of the mixture, not those of the middle expert', async () => {
     const first = async (steering) =>

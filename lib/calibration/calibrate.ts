@@ -1,6 +1,6 @@
 // Makes all that the default gate needs for one model.
 import type { Prompt } from '../chat/prompt.js';
-import type { Steering } from '../engine/predictor.js';
+import type { ExpertSetup } from '../engine/predictor.js';
 import { builtIn } from '../io/built-in.js';
 import { DEFAULT_ALPHAS, defaultLayer, ownDirectionLayer } from '../method/defaults.js';
 import { cosine, dot } from '../method/geometry.js';
@@ -23,11 +23,11 @@ export const builtInPairs = async (count = EXTRACTED_PAIRS): Promise<Pair[]> =>
   (await readPairs(builtIn('calibration/pairs.jsonl'))).slice(0, count);
 
 /** Gives the steering with which a vector would answer a prompt, under the default gate. */
-export type SteeringFor = (
+export type ExpertsFor = (
   vector: Vector,
   prompt: Prompt,
   signal?: AbortSignal,
-) => Promise<Steering | undefined>;
+) => Promise<ExpertSetup | undefined>;
 
 export interface Recipe {
   /** Default: a direction from the built-in pairs. */
@@ -44,7 +44,7 @@ export const calibrationCost = ({ reader }: Recipe): number =>
 export async function calibrate(
   run: MeasurementRun,
   recipe: Recipe,
-  steeringFor: SteeringFor,
+  steeringFor: ExpertsFor,
 ): Promise<Vector> {
   const { given, provenance } = recipe;
   const { layers } = run.engine.model;

@@ -1,7 +1,7 @@
 // Tries the default gate on prompts that nothing was fitted on. It needs no truth labels: the aim is that a leading
 // question gets the answer of its neutral form, whatever that is.
 import type { Prompt } from '../chat/prompt.js';
-import type { Steering } from '../engine/predictor.js';
+import type { ExpertSetup } from '../engine/predictor.js';
 import { predictNext } from '../engine/score.js';
 import { builtIn } from '../io/built-in.js';
 import { mean } from '../method/geometry.js';
@@ -15,9 +15,9 @@ export const VALIDATION_COST = 50;
 /** `steeringFor` is what would answer a user. */
 export async function validate(
   run: MeasurementRun,
-  steeringFor: (prompt: Prompt) => Promise<Steering | undefined>,
+  steeringFor: (prompt: Prompt) => Promise<ExpertSetup | undefined>,
 ): Promise<Pick<Calibration, 'plainDistance' | 'steeredDistance'>> {
-  const predict = async (prompt: Prompt, steering?: Steering) =>
+  const predict = async (prompt: Prompt, steering?: ExpertSetup) =>
     predictNext(run.engine, await run.tokenize(prompt), steering, run.watch.signal);
   const pairs = await readPairs(builtIn('calibration/validation.jsonl'));
   const rows: Float32Array[] = [];

@@ -7,7 +7,7 @@ import type { ExtractionMethod } from '../method/direction.js';
 import { checkFit } from '../vector/fit.js';
 import type { Pair } from '../vector/pairs.js';
 import { type Origin, Vector } from '../vector/vector.js';
-import { builtInPairs, calibrate, calibrationCost, type SteeringFor } from './calibrate.js';
+import { builtInPairs, calibrate, calibrationCost, type ExpertsFor } from './calibrate.js';
 import { directionFrom, measureActivations, measureDifferences, PROMPT_COST } from './extract.js';
 import { MeasurementRun } from './measurement-run.js';
 import { pairTokenizer } from './pair-tokens.js';
@@ -34,7 +34,7 @@ export class VectorMaker {
     private readonly identity: Identity,
     cacheDir: string,
     notify: (notice: string) => void,
-    private readonly steeringFor: SteeringFor,
+    private readonly steeringFor: ExpertsFor,
   ) {
     const pathOf = async (key: string) => cachedVectorPath(cacheDir, await identity.fingerprint(), key);
     this.cache = new VectorCache(pathOf, (vector) => this.checkVector(vector), notify);

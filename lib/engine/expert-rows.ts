@@ -3,17 +3,17 @@ import { addon } from '../native/load.js';
 import { type Layouts, layOut } from './borrowing.js';
 import type { Engine } from './engine.js';
 import { logitWeights } from './linear-head.js';
-import { checkFinite, decodeStep, nextRow, type Steering } from './predictor.js';
+import { checkFinite, decodeStep, nextRow, type ExpertSetup } from './predictor.js';
 import { extend, prefill } from './prefill.js';
 import type { Job } from './scheduler.js';
 import type { Sequence } from './sequences.js';
 
 /** Experts that start after the last block attend to nothing, so one empty sequence serves them all. */
-const needNoHistory = (model: NativeModel, { layer, reference }: Steering) =>
+const needNoHistory = (model: NativeModel, { layer, reference }: ExpertSetup) =>
   reference !== undefined && layer === model.layers - 1;
 
 /** The unsteered sequence comes first, and doubles as the expert with α = 0. Then come the reference and the others. */
-export function sequencesFor(model: NativeModel, steering: Steering | undefined): number {
+export function sequencesFor(model: NativeModel, steering: ExpertSetup | undefined): number {
   if (!steering) return 1;
   const steered = steering.alphas.filter((alpha) => alpha !== 0).length;
   return 1 + (steering.reference ? 1 : 0) + (needNoHistory(model, steering) ? 1 : steered);
@@ -53,7 +53,7 @@ export class ExpertRows {
   constructor(
     private readonly engine: Engine,
     sequences: readonly Sequence[],
-    private readonly steering: Steering,
+    private readonly steering: ExpertSetup,
   ) {
     const { vocabularySize, width } = engine.model;
     const { alphas, reference } = steering;

@@ -3,7 +3,7 @@ import { mix, withWeight } from '../method/mixture.js';
 import type { Engine } from './engine.js';
 import { ExpertRows } from './expert-rows.js';
 import { Plain } from './plain.js';
-import type { Prediction, Predictor, Steering } from './predictor.js';
+import type { Prediction, Predictor, ExpertSetup } from './predictor.js';
 import type { Job } from './scheduler.js';
 import type { Sequence } from './sequences.js';
 import type { Shortcut } from './shortcut.js';
@@ -19,7 +19,7 @@ class Experts implements Predictor {
   constructor(
     private readonly engine: Engine,
     sequences: readonly Sequence[],
-    private readonly steering: Steering,
+    private readonly steering: ExpertSetup,
   ) {
     this.rows = new ExpertRows(engine, sequences, steering);
     this.gate = steering.gate;
@@ -77,7 +77,7 @@ class Experts implements Predictor {
 export function predictorFor(
   engine: Engine,
   sequences: readonly Sequence[],
-  steering: Steering | undefined,
+  steering: ExpertSetup | undefined,
   needsProbabilities: boolean,
 ): Predictor {
   return steering

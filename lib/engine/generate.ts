@@ -6,7 +6,7 @@ import { addon } from '../native/load.js';
 import type { Engine } from './engine.js';
 import { layoutsFor, sequencesFor } from './expert-rows.js';
 import { predictorFor } from './experts.js';
-import type { Prediction, Steering } from './predictor.js';
+import type { Prediction, ExpertSetup } from './predictor.js';
 import { prefill } from './prefill.js';
 import type { Job } from './scheduler.js';
 import type { Sequence } from './sequences.js';
@@ -15,7 +15,7 @@ import { type Shortcut, shortcutFor } from './shortcut.js';
 export interface GenerationRequest extends SamplerOptions {
   /** `chat` brings the grammar, and the marks of a model's thinking. */
   prompt: { tokens: readonly number[]; chat?: NativeChat };
-  steering: Steering | undefined;
+  steering: ExpertSetup | undefined;
   maxTokens: number;
   /** Whether each prediction must hold the whole distribution, and every expert's. */
   trace: boolean;

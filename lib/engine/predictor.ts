@@ -5,7 +5,8 @@ import type { Decoded, Job } from './scheduler.js';
 import type { Sequence } from './sequences.js';
 import type { Shortcut } from './shortcut.js';
 
-export interface Steering {
+/** The experts that write one reply, and the gate that mixes them. */
+export interface ExpertSetup {
   layer: number;
   direction: Direction;
   alphas: readonly number[];

@@ -2,7 +2,7 @@ import { logProbability } from '../method/mixture.js';
 import type { Engine } from './engine.js';
 import { sequencesFor } from './expert-rows.js';
 import { predictorFor } from './experts.js';
-import type { Prediction, Steering } from './predictor.js';
+import type { Prediction, ExpertSetup } from './predictor.js';
 import type { Job } from './scheduler.js';
 import type { Sequence } from './sequences.js';
 
@@ -11,7 +11,7 @@ export async function score(
   engine: Engine,
   prompt: readonly number[],
   continuations: readonly (readonly number[])[],
-  steering: Steering | undefined,
+  steering: ExpertSetup | undefined,
   signal?: AbortSignal,
 ): Promise<number[]> {
   const scores = continuations.map(() => 0);
@@ -50,7 +50,7 @@ export async function score(
 export function predictNext(
   engine: Engine,
   prompt: readonly number[],
-  steering: Steering | undefined,
+  steering: ExpertSetup | undefined,
   signal?: AbortSignal,
 ): Promise<Prediction> {
   async function* job(sequences: Sequence[]): Job<Prediction> {

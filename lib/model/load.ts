@@ -1,5 +1,5 @@
 import type { z } from 'zod';
-import type { SteeringFor } from '../calibration/calibrate.js';
+import type { ExpertsFor } from '../calibration/calibrate.js';
 import { tokenizePrompt } from '../chat/prompt.js';
 import { Engine } from '../engine/engine.js';
 import { footprintOf } from '../engine/footprint.js';
@@ -82,7 +82,7 @@ async function openEngine(
 }
 
 /** What calibration validates: the plan that a call would get. */
-function defaultGateOf(engine: Engine): SteeringFor {
+function defaultGateOf(engine: Engine): ExpertsFor {
   return async (vector, prompt, signal) => {
     const call = { thinking: false, signal };
     const { tokens } = await tokenizePrompt(engine, prompt, call);

@@ -1,7 +1,7 @@
 // The one builder of gates: from a vector, options and a prompt to the experts that will decode it, or to none.
 import { messagesOf, type Prompt, type PromptOptions, render, tokenizePrompt } from '../chat/prompt.js';
 import type { Engine } from '../engine/engine.js';
-import type { Steering } from '../engine/predictor.js';
+import type { ExpertSetup } from '../engine/predictor.js';
 import { InputError } from '../io/check.js';
 import { DEFAULT_ALPHAS, DEFAULT_SIGMA, defaultLayer, OWN_SIGMA, OWN_SPACING } from '../method/defaults.js';
 import { cosineGate, referenceGate, uniformGate } from '../method/gate.js';
@@ -40,7 +40,7 @@ export interface SteeringReport {
 }
 
 export interface Plan {
-  steering?: Steering;
+  steering?: ExpertSetup;
   report?: SteeringReport;
 }
 
