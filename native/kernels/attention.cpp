@@ -112,6 +112,17 @@ const char* headOf(const ggml_tensor* cache, int64_t cell, int head) {
   return static_cast<const char*>(cache->data) + cell * cache->nb[1] + head * cache->nb[2];
 }
 
+// Brings a tile into the CPU's cache in memory order, which is several times quicker than head by head. Hints to
+// fetch it are not enough: a first tile has had none, and some CPUs drop them.
+void touch(const ggml_tensor* cache, Tile tile) {
+  for (int c = 0; c < tile.count; c++) {
+    for (int head = 0; head < cache->ne[2]; head++) {
+      const volatile char* bytes = headOf(cache, tile[c], head);
+      for (int line = 0; line < 2 * cache->ne[0]; line += kCacheLine) (void)+bytes[line];
+    }
+  }
+}
+
 // Widens one head of a tile to floats, and fetches as much of the next tile, in memory order.
 void widen(const ggml_tensor* cache, Tile tile, Tile next, int head, float* out) {
   const int size = cache->ne[0], heads = cache->ne[2];
@@ -218,6 +229,8 @@ int attendTile(const Attention& a, float scale, const Histories& histories, int 
     if (visible > 0) readers[count++] = {a.rowOf<char>(a.q, row), states + row * a.heads * a.stateSize()};
   }
 
+  touch(a.k, tile);
+  touch(a.v, tile);
   const int group = a.heads / a.k->ne[2];
   const Tile next = following.count > 0 ? following : tile;
   for (int cacheHead = 0; cacheHead < a.k->ne[2]; cacheHead++) {

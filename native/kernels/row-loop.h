@@ -12,7 +12,7 @@ constexpr int kRowBlock = 64;     // activation rows that share one unpacking
 constexpr int kInStep = 8;        // of those, how many have their sums in registers at once
 constexpr int kMostStreamed = 2;  // a prompt and its reference
 
-constexpr size_t kFetchAhead = 768;  // bytes
+constexpr size_t kFetchAhead = 6144;  // bytes, over all lanes
 
 inline int64_t dividedUp(int64_t count, int64_t size) { return (count + size - 1) / size; }
 inline int64_t groupCount(int64_t width) { return dividedUp(width, kGroup); }
@@ -151,7 +151,7 @@ MOLACE_INLINE inline void fetchAhead(Column<Isa> column, int piece) {
   const auto firstLaneOf = [](int piece) { return piece * Isa::kLanes / Format::kPieces; };
   for (int lane = firstLaneOf(piece); lane < firstLaneOf(piece + 1); lane++) {
     for (size_t line = 0; line < Format::kGroupBytes; line += 64)
-      Isa::prefetch(column.first + column.rows[lane] + kFetchAhead + line);
+      Isa::prefetch(column.first + column.rows[lane] + kFetchAhead / Isa::kLanes + line);
   }
 }
 
