@@ -112,8 +112,8 @@ const char* headOf(const ggml_tensor* cache, int64_t cell, int head) {
   return static_cast<const char*>(cache->data) + cell * cache->nb[1] + head * cache->nb[2];
 }
 
-// Brings a tile into the CPU's cache in memory order, which is several times quicker than head by head. Hints to
-// fetch it are not enough: a first tile has had none, and some CPUs drop them.
+// Brings a tile into the CPU's cache in memory order, which is several times quicker than head by head. Hints
+// to fetch it are not enough: a first tile has had none, and some CPUs drop them.
 void touch(const ggml_tensor* cache, Tile tile) {
   for (int c = 0; c < tile.count; c++) {
     for (int head = 0; head < cache->ne[2]; head++) {

@@ -118,10 +118,11 @@ void packShare(const ggml_compute_params& params, const ggml_tensor* node, const
   }
 }
 
-// How many outputs the next chunk has. Chunks shrink, so that the threads finish together.
+// How many outputs the next chunk has. Each starts with a wait for memory, so the first are large. They then
+// shrink, so that the threads finish together.
 int64_t chunkSize(int64_t outputsLeft, int threads, int64_t rows) {
   constexpr int64_t kStaysInCache = 64;  // outputs' weights, which each further block of rows reads again
-  const int64_t share = outputsLeft / (2 * threads);
+  const int64_t share = outputsLeft / threads * 3 / 4;
   const int64_t tiles = (rows > kRowBlock ? std::min(share, kStaysInCache) : share) / Isa::kLanes;
   // An even number of tiles would put the lanes' stretches into the same sets of the cache.
   const int64_t oddTiles = tiles / 4 * 4 + 3;
