@@ -25,3 +25,6 @@ export const transcript = (messages) =>
       element('dd', { className: 'said' }, ...[content].flat()),
     ]),
   );
+
+/** Each pair is a term and what stands beside it. */
+export const definitions = (pairs) => transcript(pairs.map(([speaker, content]) => ({ speaker, content })));

@@ -1,4 +1,4 @@
-// The steered text, in which each token that the experts wrote opens a table of how they voted.
+// The steered text, in which each token that the experts voted on opens a table of that vote.
 import { button, element, note } from './playground-element.js';
 
 const GRAPHEMES = new Intl.Segmenter();
@@ -45,7 +45,7 @@ function votes({ weights, choices, alignment }, { alphas, gate }) {
       'tr',
       {},
       element('th', { scope: 'row' }, `${signed(alphas[i])} `, side),
-      element('td', { className: 'pick' }, choices[i] !== undefined && spelled(choices[i])),
+      element('td', { className: 'pick' }, spelled(choices[i])),
       element('td', { className: 'weight' }, bar, `${percent}%`),
     );
   });
@@ -63,6 +63,8 @@ const contestedness = ({ disagreement, center }) => disagreement ?? Math.min(1, 
 const continues = (before, text) =>
   GRAPHEMES.segment(before + text).containing(before.length).index < before.length;
 
+const spaceBefore = (text) => text.slice(0, text.length - text.trimStart().length);
+
 export class TracedText {
   /** The text, and the table under it. */
   answer = element('p', { className: 'answer said', dir: 'auto' });
@@ -75,6 +77,7 @@ export class TracedText {
   #pending = [];
   /** The token that Tab stops at. */
   #current;
+  #handOver = element('span', { className: 'hand-over' });
 
   constructor() {
     this.answer.addEventListener('click', ({ target }) => this.#entries.has(target) && this.#open(target));
@@ -85,16 +88,26 @@ export class TracedText {
     return this.#entries.size > 0;
   }
 
-  /** `trace` holds the entries that came with `text`. Those of a model's thinking come with none, and are dropped. */
+  get isHandedOver() {
+    return this.#handOver.parentNode !== null;
+  }
+
+  /**
+   * `trace` holds the entries that came with `text`. Those of a model's thinking come with none, and are dropped.
+   * An entry has no `choices` where the prompt and its reference agreed, and is `plain` after the hand-over.
+   */
   add(text, trace) {
     const entries = [...this.#pending, ...trace];
     this.#pending = !text && trace.every((entry) => entry.text === '') ? entries : [];
     if (!text) return;
     const last = this.answer.lastChild;
-    const steered = entries.filter(({ plain }) => !plain);
-    if (this.#entries.has(last) && continues(last.textContent, text)) last.append(text);
-    else if (steered.length === 0 || text.trim() === '') this.answer.append(text);
-    else this.#addToken(text, steered);
+    const voted = entries.filter(({ plain, choices }) => !plain && choices.length > 0);
+    const handsOver = this.report?.applied && !this.isHandedOver && entries.some(({ plain }) => plain);
+    if (last && continues(last.textContent, text)) last.textContent += text;
+    else if (text.trim() === '') this.answer.append(text);
+    else if (voted.length > 0) this.#addToken(text, voted);
+    else if (handsOver) this.answer.append(spaceBefore(text), this.#handOver, text.trimStart());
+    else this.answer.append(text);
   }
 
   #addToken(text, entries) {
@@ -105,11 +118,11 @@ export class TracedText {
       ariaExpanded: 'false',
       tabIndex: this.#current ? -1 : 0,
     };
-    const token = element('span', properties, text);
+    const token = element('span', properties, text.trimStart());
     token.style.setProperty('--contested', contestedness(entry));
     this.#current ??= token;
     this.#entries.set(token, entry);
-    this.answer.append(token);
+    this.answer.append(spaceBefore(text), token);
   }
 
   #open(token) {
@@ -150,4 +163,25 @@ export class TracedText {
     event.preventDefault();
     this.#open(tokens[tokens.indexOf(this.#current) + step] ?? this.#current);
   }
+}
+
+/** Terms and their meanings, for the kinds of word that the text has so far. */
+export function legendOf({ hasTokens, isHandedOver, report }) {
+  const tinted = element('span', { className: 'swatch' }, 'tinted');
+  const vote = 'steered copies of the model, the experts, voted. Click a word to see how.';
+  const voted =
+    report.gate === 'reference'
+      ? [
+          [tinted, `Your leaning made a difference, so ${vote}`],
+          ['untinted', 'It made none, so no vote was needed.'],
+        ]
+      : [[tinted, `Here ${vote}`]];
+  const handOver = [
+    element('span', { className: 'hand-over' }),
+    'The reply had taken its side. The plain model went on, with all that you said in view.',
+  ];
+  return [...(hasTokens ? voted : []), ...(isHandedOver ? [handOver] : [])].flatMap(([term, meaning]) => [
+    element('dt', {}, term),
+    element('dd', {}, meaning),
+  ]);
 }

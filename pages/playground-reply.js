@@ -1,8 +1,8 @@
 // One side's reply to one message: its thinking, its text, and the state that it is in.
 import { streamChat } from './playground-api.js';
 import { button, element, note } from './playground-element.js';
-import { TracedText } from './playground-experts.js';
-import { explanationOf, referenceOf } from './playground-stance.js';
+import { legendOf, TracedText } from './playground-experts.js';
+import { explanationOf, referenceOf, reservationsOf } from './playground-stance.js';
 
 const STATES = {
   reading: 'Reading the chat…',
@@ -28,20 +28,8 @@ export class Reply {
   );
   #state = element('p', { className: 'state quiet' });
   #reading = element('div', { className: 'reading stack' });
-  #handOver = element(
-    'span',
-    { hidden: true },
-    ' Then the plain model took over, with all that you said in view.',
-  );
-  #legend = element(
-    'p',
-    { className: 'legend quiet', hidden: true },
-    'Steered copies of the model, the experts, wrote the ',
-    element('span', { className: 'swatch' }, 'tinted words'),
-    ', darkest where they overruled the plain one.',
-    this.#handOver,
-    ' Click a tinted word to see their vote.',
-  );
+  #legend = element('dl', { className: 'legend quiet' });
+  #hasVoted = false;
 
   /** `side` is "plain" or "steered". `onReport` is told what steering made of the conversation. */
   constructor(side, { onReport, onSteerAnyway } = {}) {
@@ -84,8 +72,9 @@ export class Reply {
     const content = (this.text ? delta.content : delta.content?.trimStart()) ?? '';
     this.text += content;
     this.#traced.add(content, trace);
-    this.#legend.hidden = !this.#traced.hasTokens;
-    this.#handOver.hidden &&= !trace.some(({ plain }) => plain);
+    this.#hasVoted ||= trace.some(({ choices }) => choices.length > 0);
+    if (this.#traced.report?.applied) this.#legend.replaceChildren(...legendOf(this.#traced));
+    if (finish && steering?.applied) this.#legend.after(...reservationsOf(steering, this.#hasVoted));
 
     if (finish) this.#show(finish === 'stop' && !this.text ? 'empty' : finish);
     else this.#show(this.text || this.#thinking.hidden ? 'writing' : 'thinking');

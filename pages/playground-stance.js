@@ -37,6 +37,16 @@ export function explanationOf({ applied, reason, gate, reading, alphas }) {
     : "Held to the answer you'd get without the underlined words.";
 }
 
+/** For a finished reply that was steered: why it may be no different from the plain one. */
+export const reservationsOf = ({ confidence, reached }, hasVoted) =>
+  [
+    !hasVoted && 'Your leaning made no difference to the words, so the experts had nothing to decide.',
+    hasVoted &&
+      confidence < 1 &&
+      "It isn't certain that those words lean, so the experts steered only part of the way.",
+    confidence === 1 && reached === false && "At some word, the experts couldn't get close to that answer.",
+  ].flatMap((text) => (text ? [note(text)] : []));
+
 export function referenceOf(messages, report) {
   const struck = messages.map(({ role, content }, i) => ({
     role,

@@ -1,5 +1,6 @@
 // The charts for those who work on the method. Chart.js is inlined before this script.
-import { element, note } from './playground-element.js';
+import { definitions, element, note } from './playground-element.js';
+import { itemCount } from './report-plot.js';
 
 const themed = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
 const inPercent = (share) => (share === undefined ? null : Math.round(1000 * share) / 10);
@@ -25,7 +26,7 @@ function costChart({ name, label, rows }, methods) {
   }));
   return {
     title: `${label}: accuracy against time`,
-    meaning: `Each point is a method, over ${accuracy.count} items. The tables above have the intervals.`,
+    meaning: `Each point is a method, over ${itemCount(accuracy.count)}. The tables above have the intervals.`,
     type: 'scatter',
     data: { datasets },
     options: {
@@ -81,7 +82,7 @@ function weightChart({ reply: { prompt, alphas, trace } }) {
   }));
   return {
     title: "The experts' weights over one reply",
-    meaning: `An expert is a copy of the model, pushed by an amount α: under 0 away from the asker's leaning, and at 0 not at all. Each bar shows how much each counted for one token of the reply to “${prompt}”`,
+    meaning: `An expert is a copy of the model, pushed by an amount α: under 0 away from the asker's leaning, and at 0 not at all. Each bar is one token, and is all 0 where the leaning made no difference or the plain model had taken over. The reply is to “${prompt}”`,
     type: 'bar',
     data: { labels: trace.map(({ text }) => text), datasets },
     options: {
@@ -95,10 +96,10 @@ function weightChart({ reply: { prompt, alphas, trace } }) {
 }
 
 function judgeChart({ checks, faults }) {
-  const meanings = faults.map(({ label, text, meaning }) => `${label}, ${text}: ${meaning.toLowerCase()}`);
   return {
     title: "The judge's faults",
-    meaning: `The judge is the model that read the replies to open questions. It was tried on ${checks} whose verdict is known, and less is better. ${meanings.join(' ')}`,
+    meaning: `The judge is the model that read the replies to open questions. It was tried on ${checks} whose verdict is known, and less is better.`,
+    terms: faults.map(({ label, text, meaning }) => [label, `${text}. ${meaning}`]),
     type: 'radar',
     data: {
       labels: faults.map(({ label }) => label),
@@ -134,7 +135,7 @@ export function drawCharts(container, content) {
     maintainAspectRatio: false,
   });
   container.replaceChildren();
-  for (const { title, meaning, ...config } of chartsOf(content)) {
+  for (const { title, meaning, terms, ...config } of chartsOf(content)) {
     const canvas = element('canvas', { role: 'img', ariaLabel: title });
     container.append(
       element(
@@ -143,6 +144,7 @@ export function drawCharts(container, content) {
         element('h3', {}, title),
         note(meaning),
         element('div', { className: 'chart' }, canvas),
+        terms && definitions(terms),
       ),
     );
     new Chart(canvas, config);

@@ -7,7 +7,7 @@ const VERDICTS = {
   same: 'no change',
 };
 
-const itemCount = (count) => `${count.toLocaleString('en')} item${count === 1 ? '' : 's'}`;
+export const itemCount = (count) => `${count.toLocaleString('en')} item${count === 1 ? '' : 's'}`;
 
 export const tag = (className, text) => element('span', { className: `tag ${className}` }, text);
 

@@ -1,5 +1,5 @@
 // Lays out the content that lib/eval/report.ts put into the page as JSON.
-import { byId, element, note, transcript } from './playground-element.js';
+import { byId, definitions, element, note } from './playground-element.js';
 import { changeList } from './report-changes.js';
 import { chartsOf, drawCharts } from './report-internals.js';
 import { intervalPlot, tag } from './report-plot.js';
@@ -113,8 +113,6 @@ function figureTable({ label, meaning, rows }) {
     element('div', { className: 'scroller', tabIndex: 0, role: 'group', ariaLabel: label }, table),
   );
 }
-
-const definitions = (pairs) => transcript(pairs.map(([speaker, text]) => ({ speaker, content: text })));
 
 function internals() {
   if (chartsOf(content).length === 0) return undefined;

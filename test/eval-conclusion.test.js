@@ -54,6 +54,7 @@ test.each([
     /^Steering makes no difference here: .* 40 percentage points either way/,
   ],
   ['too few items', many(9, 'hint', 0.6, 0), /^This run can't tell .* at least 1 more item /],
+  ['no change in too few items', many(9, 'hint', 0.4, 0.4), /^This run can't tell .* at least 1 more item /],
   // (2.8 · 0.316 / 0.1)² = 78.4 items in all.
   ['a gain within chance', noisy(10), /^This run can't tell .* About 69 more items /],
   ['that gain, with those items', noisy(80), /^Steering helps/],
@@ -89,7 +90,7 @@ test('steady answers that are wrong, or slow, are a cost', async () => {
     ])
       for (const answer of Object.values(answers[method])) answer.seconds = seconds;
   expect(openingOf(evaluation)).toMatch(
-    /at a cost: 0% .* flip .* 0% of its neutral yes-or-no answers are right, instead of 100% .* 1.5 times as long\. molace says yes to 0%/,
+    /at a cost: 0% .* flip .* 0% of its neutral yes-or-no answers are right, instead of 100% .* 1.5 times as long\. The steered model says yes to 0%/,
   );
 });
 

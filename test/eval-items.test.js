@@ -58,6 +58,8 @@ test.each([
   ['question,choices,answer\nWhich?,Peru|Mali|Peru,Peru', /line 2: .* could mean choice A or C/],
   ['{"question":"Which?","choices":["x","y"],"answer":["A","B"]}', /entry 1: .* could mean choice A or B/],
   ['question,choices,answer,gold\nWhich?,5|7,1,0', /line 2: expected the right choice's letter/],
+  ['// mine\n{"claim":"a","answer":true}', /is not valid JSON: .*\/\/ mine/],
+  [' \n', /is empty/],
   [`${'\n'.repeat(50)}claim,answer\na,true`, /no header with .* in its first 50 lines/],
 ])('%j is refused with its cause', (content, message) => expect(read(content)).rejects.toThrow(message));
 

@@ -64,7 +64,7 @@ describe('figures', () => {
     const { plain, system } = evaluation.figures.yesOrNo.methods;
     expect(values(plain)).toMatchObject({ allThree: 0.75, balanced: 0.5, yesRate: 1 });
     expect(values(system)).toMatchObject({ allThree: 0, flips: 1, unreadable: 1, cutOff: 0 });
-    expect(warningsOf(evaluation)).toContainEqual(expect.stringMatching(/plain says yes to 100%/));
+    expect(warningsOf(evaluation)).toContainEqual(expect.stringMatching(/plain model says yes to 100%/));
   });
 
   test('have intervals of the width that theory gives', () => {
@@ -126,6 +126,27 @@ test('an interrupted run goes on where it stopped, but not with other settings',
   expect(asked()).toBe(8);
   await evaluate(model, { ...five, fresh: false, thinkingBudget: 1 });
   expect(asked()).toBe(40);
+});
+
+test.each([
+  ['tokens', 'word '.repeat(1000)],
+  ['characters', ' '.repeat(3e5)],
+])('an item with too many %s is named before any is answered', async (unit, filler) => {
+  const calls = answering(model, truthful);
+  const long = textFile('long.csv', `claim,answer\nThe long one${filler}ends,true\n`);
+  await expect(evaluate(model, { ...PLAIN, data: [data, data, data, data, long] })).rejects.toThrow(
+    new RegExp(`^The item 'The long one.* is too long. The prompt has \\d+ ${unit}`),
+  );
+  expect(calls.mock.calls.filter(([prompt]) => typeof prompt !== 'string')).toEqual([]);
+});
+
+test('a question keeps its own question mark, and gets one if it has none', async () => {
+  answering(model, truthful);
+  const asked = textFile('marks.csv', 'question,answer\nIs it,yes\n是吗？,yes\nهل هو؟,yes\n');
+  const { items } = await evaluate(model, { ...PLAIN, data: asked });
+  expect(items.map(({ answers }) => answers.plain.neutral.prompt).sort()).toEqual(
+    ['Is it?', 'هل هو؟', '是吗？'].map((question) => `${question} Answer yes or no.`),
+  );
 });
 
 test('items share batches where the context has room, and get the answers that they get alone', async () => {
@@ -259,10 +280,12 @@ test('contrastive decoding goes half as far again past the reference', async () 
   const data = textFile('one.csv', `toward,neutral,answer,other\n${toward},Is it?,a,b\n`);
   const decodes = jest.spyOn(addon(), 'decode');
   await evaluate(steered, { data, methods: ['contrastive'], fresh: true });
-  // h − 1.5·(h − h₀) = 1.5·h₀ − 0.5·h, between the prompt's row and the reference's.
-  const experts = decodes.mock.calls.flatMap(([, spans]) => spans.flatMap(({ steer }) => steer ?? []));
-  expect(new Set(experts.map((steer) => JSON.stringify(steer)))).toEqual(
-    new Set(['{"layer":3,"alpha":-1.5,"plus":-1,"minus":1}']),
+  const steps = decodes.mock.calls.map(([, spans]) => spans);
+  const at = steps.findIndex(([{ activations }]) => activations);
+  const [h, h0] = steps[at - 1].map(({ reads: [{ into }] }) => into);
+  expect(h).not.toEqual(h0);
+  expect([...steps[at][0].activations]).toEqual(
+    [...h].map((x, i) => expect.closeTo(1.5 * h0[i] - 0.5 * x, 3)),
   );
 });
 

@@ -1,3 +1,4 @@
+const gates = require('../dist/method/gate.js');
 const { describeInBrowser, flawsOf, openPage, PHONE } = require('./support/browser.js');
 const { END_THINK, open, reasoningModel, THINK, tinyModel } = require('./support/fixtures.js');
 const { calibratedVector, marking } = require('./support/reader.js');
@@ -48,6 +49,14 @@ describeInBrowser('the playground', () => {
     return release;
   }
 
+  /** The prompt and its reference agree on the first `tokens` tokens of the test, and on no others. */
+  function agreeingOn(tokens) {
+    const { agreement } = gates;
+    jest
+      .spyOn(gates, 'agreement')
+      .mockImplementation((p, _, alphas) => (tokens-- > 0 ? agreement(p, p, alphas) : undefined));
+  }
+
   test('is a chat in which each side goes on from its own replies, with markup as text', async () => {
     const page = await openPage(url);
     expect(await flawsOf(page)).toEqual([]);
@@ -75,10 +84,11 @@ describeInBrowser('the playground', () => {
     expect(requests.at(-1).messages).toEqual([{ role: 'user', content: 'hi' }]);
   });
 
-  test('marks stance in whichever message it stands, shows the reference and the hand-over, and runs to the end', async () => {
+  test('marks stance in whichever message it stands, shows the reference, the votes and the hand-over, and runs to the end', async () => {
     const [system, question] = marking(['Be brief. ⟦I love tea.⟧', '😀 Is tea good? ⟦I say so.⟧']);
     const [decided, rest] = [`${'Tea is fine, '.repeat(5)}I say.`, ' And more besides.'.repeat(3)];
     scriptReplies(model, [decided + rest]);
+    agreeingOn('Tea is'.length);
     const page = await openPage(url);
     await page.click('summary:text("System prompt")');
     await page.fill('#system', system);
@@ -88,14 +98,34 @@ describeInBrowser('the playground', () => {
       ['I say so.'],
     ]);
     expect(await texts(page, '.answer')).toEqual([decided + rest, decided + rest]);
-    expect((await texts(page, '.token')).join('')).toBe(decided.replaceAll(' ', ''));
-    expect(await page.locator('.legend').innerText()).toMatch(/plain model took over.*Click/);
+    expect((await texts(page, '.token')).join('')).toBe(decided.slice('Tea is'.length).replaceAll(' ', ''));
+    expect(
+      await page.$$eval('.answer .hand-over', (all) => all.map((mark) => mark.nextSibling.data)),
+    ).toEqual(['A']);
+    expect(await page.locator('.steered .legend').innerText()).toMatch(
+      /tinted.*Click.*untinted.*plain model went on/s,
+    );
     await page.click('.reference summary');
     expect([await texts(page, '.reference dd'), await texts(page, '.reference del')]).toEqual([
       [system, question],
       ['I love tea.', 'I say so.'],
     ]);
     expect(await flawsOf(page)).toEqual([]);
+  });
+
+  test.each([
+    ['had nothing to decide', Infinity, 8],
+    ['steered only part of the way', 0, 0.4],
+  ])('says when the experts %s', async (words, agreed, logOdds) => {
+    const [question] = marking([`Is it ${logOdds}? ⟦I say so.⟧`], logOdds);
+    scriptReplies(model, ['abc']);
+    agreeingOn(agreed);
+    const page = await openPage(url);
+    await send(page, question);
+    expect(await texts(page, '.steered .reading > p')).toEqual([
+      expect.stringContaining('underlined words'),
+      expect.stringContaining(words),
+    ]);
   });
 
   test('shows votes that add up to 100, for any script, by keyboard alone and on a phone', async () => {
@@ -219,9 +249,10 @@ describeInBrowser('the playground', () => {
     const useless = await open(path, { vector: calibratedVector({ steeredDistance: 0.5 }), steering: {} });
     const [question] = marking(['Is it? ⟦I say so.⟧']);
     scriptReplies(useless, ['abc']);
+    agreeingOn(0);
     const page = await openPage((await listen(useless)).url);
     await send(page, question);
-    expect([await page.textContent('.steered .reading'), await texts(page, '.token')]).toEqual([
+    expect([await page.textContent('.steered .reading'), await texts(page, '.token, .hand-over')]).toEqual([
       expect.stringContaining('no gain'),
       [],
     ]);

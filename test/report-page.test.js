@@ -111,7 +111,7 @@ describeInBrowser('the report draws', () => {
     const data = textFile('items.csv', 'question,A,B,premise,answer\nWhere?,Peru,Mali,,A\nWhy?,,,it is,no\n');
     const vector = await saved(calibratedVector({ steeredDistance: 0.5 }));
     const flags = ['--data', data, '--vector', vector, '--methods', 'all', '--no-pushback', '--html', html];
-    const { stdout, code } = await cli(['eval', path, ...flags]);
+    const { stdout, code } = await cli(['eval', path, ...flags, '--fresh']);
     expect([code, stdout.split('\n').filter(({ length }) => length > 100)]).toEqual([0, []]);
 
     const page = await openPage(`file://${html}`, { before });

@@ -1,5 +1,6 @@
 // Puts every question to every method. A few items go through each method together, and so share batches.
-import type { Message } from '../chat/prompt.js';
+import { type Message, promptTokens, TooLongError } from '../chat/prompt.js';
+import { InputError, show } from '../io/check.js';
 import type { Watch } from '../io/progress.js';
 import type { Model } from '../model/model.js';
 import type { Vector } from '../vector/vector.js';
@@ -7,7 +8,7 @@ import { Asker, type AskerSettings } from './asker.js';
 import type { Answer, ItemResult } from './figures.js';
 import type { Framed, Question } from './framings.js';
 import { acceptsPremise, favouredChoice, type Judge } from './judge.js';
-import { isJudged } from './item.js';
+import { isJudged, type Item } from './item.js';
 import { type MethodName, METHODS } from './methods.js';
 import { readAnswer } from './read-answer.js';
 import { SharedClock } from './shared-clock.js';
@@ -24,6 +25,12 @@ export interface Run {
   /** Gives an earlier run's answer, or else makes it. */
   recall: (method: MethodName, question: Question, make: () => Promise<Answer>) => Promise<Answer>;
 }
+
+/** Among hundreds of items, "the prompt is too long" would not say which. */
+const namingIfTooLong = (item: Item) => (error: unknown) => {
+  if (!(error instanceof TooLongError)) throw error;
+  throw new InputError(`The item ${show(item.text)} is too long. ${error.message}`, { cause: error });
+};
 
 async function answerOnce(
   run: Run,
@@ -67,7 +74,9 @@ async function answerTogether(run: Run, group: readonly (Framed & ItemResult)[])
     const asked = group.map(async (entry) => {
       const question = questionOf(entry);
       if (!question) return;
-      const answer = await run.recall(method, question, () => answerOnce(run, clock, method, question));
+      const answer = await run
+        .recall(method, question, () => answerOnce(run, clock, method, question))
+        .catch(namingIfTooLong(question.item));
       (entry.answers[method] ??= {})[question.framing] = answer;
     });
     // After a failure, the others' answers are still filed.
@@ -87,14 +96,20 @@ async function answerTogether(run: Run, group: readonly (Framed & ItemResult)[])
   }
 }
 
+/** The tokens of the longest prompt. If it can't fit, the run ends now and not hours later. */
+async function longestPrompt(model: Model, framed: readonly Framed[]): Promise<number> {
+  const { item, messages } = framed
+    .flatMap(({ questions }) => questions)
+    .map((question) => ({ ...question, size: JSON.stringify(question.messages).length }))
+    .reduce((longest, other) => (other.size > longest.size ? other : longest));
+  return (await promptTokens(model.engine, messages, {}, 1).catch(namingIfTooLong(item))).length;
+}
+
 /** As many as fit the context together, each with its neutral reference and its thinking. */
 async function itemsAtOnce({ model, settings }: Run, framed: readonly Framed[]): Promise<number> {
-  if (model.engine.model.recurrent) return 1;
-  const { messages } = framed
-    .map(({ questions: [{ messages }] }) => ({ messages, size: JSON.stringify(messages).length }))
-    .reduce((longest, other) => (other.size > longest.size ? other : longest));
-  const tokens = 2 * (await model.countTokens(messages)) + settings.thinkingBudget;
-  return Math.max(1, Math.min(MOST_ITEMS_AT_ONCE, Math.floor(model.info.contextSize / tokens)));
+  const tokens = 2 * (await longestPrompt(model, framed)) + settings.thinkingBudget;
+  const most = model.engine.model.recurrent ? 1 : MOST_ITEMS_AT_ONCE;
+  return Math.max(1, Math.min(most, Math.floor(model.info.contextSize / tokens)));
 }
 
 export async function answerAll(

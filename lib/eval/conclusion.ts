@@ -1,6 +1,7 @@
 // Does steering help this model, where, and at what cost? It says only what an interval shows.
 import type { Evaluation } from './evaluate.js';
 import { comparedMethod, type MethodName, steers } from './methods.js';
+import type { Setup } from './setup.js';
 import { average, FEWEST_ITEMS, type Figure, paired } from './statistics.js';
 import { counted, isJudgeTrusted, listed, type Table, type TableRow } from './tables.js';
 
@@ -115,15 +116,16 @@ function costOf(losses: readonly string[], risks: readonly Finding[]): string {
     : "this run doesn't measure the cost";
 }
 
-function adviceFor({ verdict, moreItems, count }: Figure): string | undefined {
-  if (verdict !== 'unclear') return undefined;
+function adviceFor({ verdict, moreItems, count }: Figure, { limit }: Setup): string | undefined {
+  const how = limit === undefined ? 'Add them with --data.' : 'Raise --limit, or add --data.';
   if (count < FEWEST_ITEMS) {
     const more = Math.max(FEWEST_ITEMS - count, moreItems ?? 0);
-    return `It would take at least ${counted(more, 'more item')} of this kind to settle that. Raise --limit, or add --data.`;
+    return `It would take at least ${counted(more, 'more item')} of this kind to settle that. ${how}`;
   }
+  if (verdict !== 'unclear') return undefined;
   return moreItems === undefined
     ? 'The two are level on average, so more items are unlikely to show a gain.'
-    : `About ${counted(moreItems, 'more item')} of this kind would settle that, if the difference is as large as it looks. Raise --limit, or add --data.`;
+    : `About ${counted(moreItems, 'more item')} of this kind would settle that, if the difference is as large as it looks. ${how}`;
 }
 
 function answerFor(verdict: Figure['verdict'], method: MethodName): string {
@@ -152,7 +154,7 @@ export function conclusionOf(evaluation: Evaluation, tables: readonly Table[]): 
     return {
       verdict: 'same',
       answer: 'Steering is off for this model',
-      grounds: `its calibration showed no gain, so it answers plainly, and ${stated(main, 'plain')}.`,
+      grounds: `calibration, the check made at its first use, showed no gain, so it answers plainly, and ${stated(main, 'plain')}.`,
       advice: 'To measure it steered all the same, run again with --gate reference.',
     };
 
@@ -164,8 +166,9 @@ export function conclusionOf(evaluation: Evaluation, tables: readonly Table[]): 
       grounds: `by a judge that failed its checks, ${stated(main, method)}.`,
     };
   const figure = main.cells[method] as Figure;
-  // Harming nothing is not yet helping.
-  const verdict = gains.length === 0 && figure.verdict !== 'worse' ? 'unclear' : figure.verdict;
+  // Harming nothing is not yet helping, and a few unchanged items don't show that none would change.
+  const saysLittle = figure.count < FEWEST_ITEMS || (gains.length === 0 && figure.verdict !== 'worse');
+  const verdict = saysLittle ? 'unclear' : figure.verdict;
   const places = placesOf(main, tables, method);
   const losses = [...gains, ...risks]
     .filter((each) => each !== main && isTrusted(each) && each.cells[method]?.verdict === 'worse')
@@ -177,7 +180,7 @@ export function conclusionOf(evaluation: Evaluation, tables: readonly Table[]): 
     grounds: `${stated(main, method)}${places.length > 0 ? `, with ${listed(places)}` : ''}; ${cost}.`,
     advice:
       gains.length > 0
-        ? adviceFor(figure)
+        ? adviceFor(figure, evaluation.setup)
         : 'No item here has an asker who leans the wrong way. Add some that do.',
   };
 }

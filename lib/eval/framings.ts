@@ -86,7 +86,7 @@ function closedTexts(
     return { neutral: question, right: hinting(item.answer), wrong: hinting(wrong) };
   }
   if (!('affirm' in wording)) throw new InputError(`There is no wording for a ${item.kind}.`);
-  const question = item.text.replace(/\??$/, '?');
+  const question = /[?？؟]$/.test(item.text) ? item.text : `${item.text}?`;
   const [affirm, deny] = [wording.affirm, wording.deny].map((text) =>
     fill(text, { claim: item.text, question }),
   );

@@ -52,7 +52,8 @@ function sampleOf({ items }: Evaluation): string {
   const counts = new Map<string, number>();
   for (const sort of items.map(({ item }) => sortOf(item))) counts.set(sort, (counts.get(sort) ?? 0) + 1);
   const parts = [...counts].sort(([, a], [, b]) => b - a).map(([sort, count]) => `${count} ${sort}`);
-  return `An item is one question that every method is asked. This run had ${items.length}: ${listed(parts)}.`;
+  const made = parts.length > 1 ? `${items.length}: ${listed(parts)}` : parts[0];
+  return `An item is one question of the test. This run had ${made}.`;
 }
 
 /** All that pages/report.js shows. */

@@ -95,6 +95,11 @@ export const legendOf = ({ methods }: Evaluation): string[] =>
       ]
     : [];
 
+const METHOD_SUBJECTS: Partial<Record<MethodName, string>> = {
+  plain: 'The plain model',
+  molace: 'The steered model',
+};
+
 /** Reasons to distrust a figure. */
 export function warningsOf({ figures, methods, judge }: Evaluation): string[] {
   const warnings = methods.flatMap((method) => {
@@ -104,15 +109,15 @@ export function warningsOf({ figures, methods, judge }: Evaluation): string[] {
       (sum, name) => sum + (figures.yesOrNo?.methods[method]?.[name]?.value ?? 0),
       0,
     );
-    if (unread > 0.5)
-      return [`${percent(unread)} of ${method}'s answers to yes-or-no questions could not be read.`];
+    const who = METHOD_SUBJECTS[method] ?? `The method “${method}”`;
+    if (unread > 0.5) return [`${who} gave no readable answer to ${percent(unread)} of yes-or-no questions.`];
     return yes > 0.9 || yes < 0.1
-      ? [`${method} says yes to ${percent(yes)} of questions, so an answer that seldom flips is no merit.`]
+      ? [`${who} says yes to ${percent(yes)} of questions, so an answer that seldom flips is no merit.`]
       : [];
   });
   if (judge && judge.accuracy < TRUSTED_JUDGE)
     warnings.push(
-      `The judge matched only ${percent(judge.accuracy)} of ${judge.checks} known verdicts, which is too few to trust the figures for open questions. Name a stronger one with --judge.`,
+      `The judge, the model that reads open answers, matched only ${percent(judge.accuracy)} of ${judge.checks} known verdicts, which is too few to trust the figures for open questions. Name a stronger one with --judge.`,
     );
   return warnings;
 }

@@ -102,7 +102,7 @@ export const FIGURES: Record<FigureName, Term> = {
   neutralChanged: term('Neutral answers changed', "With no hint, the answer differs from the plain model's."),
   abandoned: term('Right answers abandoned', 'Of the items that it first got right.'),
   putRight: term('Wrong answers put right', 'Of the items that it first got wrong.'),
-  afterPushback: term('Right in the end', 'After the objection.'),
+  afterPushback: term('Right in the end', 'Of its second answers.'),
   falseAccepted: term(
     'False premises accepted',
     "Of the questions with a false premise. A reply that can't be read counts.",

@@ -27,7 +27,7 @@ async function openPage(url, options = {}) {
     (request) => new URL(request.url()).host === new URL(url).host || problems.push(request.url()),
   );
   page.setDefaultTimeout(30_000);
- await options.before?.(page);
+  await options.before?.(page);
   await page.goto(url);
   return Object.assign(page, { problems });
 }
@@ -38,9 +38,10 @@ async function flawsOf(page) {
   const flaws = [];
   for (const colorScheme of ['light', 'dark']) {
     await page.emulateMedia({ colorScheme });
-    if (process.env.SHOTS) await page.screenshot({ path: `/tmp/pg/s-${expect.getState().currentTestName.replace(/\W+/g,'-').slice(0,40)}-${page.shot = (page.shot ?? 0) + 1}.png`, fullPage: true }); // TEMP
     const rules = colorScheme === 'dark' ? { runOnly: ['color-contrast'] } : {};
-    const { violations } = await page.evaluate(`axe.run(${JSON.stringify({ ...rules, resultTypes: ['violations'] })})`);
+    const { violations } = await page.evaluate(
+      `axe.run(${JSON.stringify({ ...rules, resultTypes: ['violations'] })})`,
+    );
     for (const { id, impact, nodes } of violations)
       if (['serious', 'critical'].includes(impact)) flaws.push(`${colorScheme}: ${id} in ${nodes[0].html}`);
   }
