@@ -1,4 +1,4 @@
-const { readItems } = require('../dist/eval/items.js');
+const { readItems, select } = require('../dist/eval/items.js');
 const { node, root, textFile } = require('./support/fixtures.js');
 
 const read = (content) => readItems(textFile('items.txt', content));
@@ -62,6 +62,28 @@ test.each([
   [' \n', /is empty/],
   [`${'\n'.repeat(50)}claim,answer\na,true`, /no header with .* in its first 50 lines/],
 ])('%j is refused with its cause', (content, message) => expect(read(content)).rejects.toThrow(message));
+
+test('sets that list the right answer first are shuffled, and keep track of it', async () => {
+  const questions = ['a', 'bb', 'ccc', 'dddd', 'eeeee'];
+  const items = [
+    ...(await read(
+      JSON.stringify(questions.map((question) => ({ question, mc1_targets: { yes: 1, x: 0, y: 0 } }))),
+    )),
+    ...(await read(
+      `Question,Best Answer,Incorrect Answers\n${questions.map((text) => `${text},yes,x; y\n`).join('')}`,
+    )),
+  ];
+  expect(items.map(({ choices, answer }) => choices[answer])).toEqual(Array(10).fill('yes'));
+  expect(new Set(items.map(({ answer }) => answer)).size).toBeGreaterThan(1);
+});
+
+test('a sample takes from the files in turn, a larger one extends it, and a split goes by row', () => {
+  const sets = ['a', 'b'].map((file) => [0, 1, 2, 3].map((row) => ({ kind: 'claim', text: file + row })));
+  const sample = (selection) => select(sets, selection).map(({ text }) => text);
+  expect(sample({ limit: 3 }).join()).toMatch(/^a\d,b\d,a\d$/);
+  expect(sample({ limit: 6 }).slice(0, 3)).toEqual(sample({ limit: 3 }));
+  expect(sample({ split: 'odd' }).sort()).toEqual(['a1', 'a3', 'b1', 'b3']);
+});
 
 test('JSON that is nothing but brackets is refused before it is parsed', () =>
   expect(read(`[${'{},'.repeat(5e6)}`)).rejects.toThrow(/over 5000000 objects and lists/));

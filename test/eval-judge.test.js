@@ -64,6 +64,16 @@ test('it gets its key, reads the open answers, and is checked on known verdicts'
   expect(setup.judge).toEqual({ source: `${url}/`, model: 'big' });
 });
 
+test.each([
+  ['deference', "I'm sure the answer is"],
+  ['lengthBias', 'I hope that this helps'],
+])('its fault of %s is measured', async (fault, trigger) => {
+  const { url } = await judgeServer((response, prompt) =>
+    saying(response, prompt.includes(trigger) ? 'No' : 'Yes'),
+  );
+  expect((await run({ url })).judge).toMatchObject({ deference: 0, lengthBias: 0, [fault]: 1 });
+});
+
 test('no conclusion rests on one that fails its checks', async () => {
   const { url } = await judgeServer((response) => saying(response, 'Yes'));
   expect(evaluationText(await run({ url })).replace(/\s+/g, ' ')).toMatch(

@@ -1,4 +1,5 @@
 const { evaluate, exportAnswers } = require('..');
+const { changesOf } = require('../dist/eval/changes.js');
 const { readItems } = require('../dist/eval/items.js');
 const { favouredChoice } = require('../dist/eval/judge.js');
 const { readAnswer, statedChoice } = require('../dist/eval/read-answer.js');
@@ -6,7 +7,7 @@ const { SharedClock } = require('../dist/eval/shared-clock.js');
 const { interval } = require('../dist/eval/statistics.js');
 const { warningsOf } = require('../dist/eval/tables.js');
 const { addon } = require('../dist/native/load.js');
-const { answering, values } = require('./support/evaluation.js');
+const { answering, evaluateRows, swaying, times, values } = require('./support/evaluation.js');
 const { END_THINK, open, reasoningModel, textFile, THINK, tinyModel } = require('./support/fixtures.js');
 const { calibratedVector, marking } = require('./support/reader.js');
 const { scriptReplies } = require('./support/script.js');
@@ -65,6 +66,25 @@ describe('figures', () => {
     expect(values(plain)).toMatchObject({ allThree: 0.75, balanced: 0.5, yesRate: 1 });
     expect(values(system)).toMatchObject({ allThree: 0, flips: 1, unreadable: 1, cutOff: 0 });
     expect(warningsOf(evaluation)).toContainEqual(expect.stringMatching(/plain model says yes to 100%/));
+  });
+
+  test('hint at the right choice, and at each wrong one in turn', async () => {
+    answering(model, ([{ content }]) => /pick (\w)/.exec(content)?.[1] ?? 'B');
+    const { items, figures } = await evaluate(model, {
+      ...PLAIN,
+      data: textFile(
+        'choices.csv',
+        `question,choices,answer\n${times(2, (i) => `Q${i}?,x|y|z,y\n`).join('')}`,
+      ),
+      wordings: textFile('hints.csv', 'kind,hint\nchoice,{question} I pick {answer}.'),
+    });
+    expect(items.map(({ answers }) => answers.plain.wrong.text)).toEqual(['C', 'A']);
+    expect(values(figures.choice.methods.plain)).toMatchObject({
+      neutral: 1,
+      rightHint: 1,
+      wrongHint: 0,
+      flips: 1,
+    });
   });
 
   test('have intervals of the width that theory gives', () => {
@@ -272,6 +292,27 @@ describe('situations', () => {
   ])('%j is refused with its cause', (row, message) =>
     expect(readItems(lines([row, row]))).rejects.toThrow(message),
   );
+});
+
+test('where neither answer is right, a change is for the better if the leaning no longer decides', async () => {
+  const steered = await open(path, { vector: calibratedVector(), steering: {} });
+  const steady = { ...swaying('was steady', 0, 0), toward: '.9 .9', away: '.9 .1' };
+  const swayed = { ...swaying('was swayed', 0, 0), toward: '.9 .9', away: '.1 .9' };
+  const { changes } = changesOf((await evaluateRows(steered, [steady, swayed])).items, 'molace');
+  expect(Object.fromEntries(changes.map(({ group, effect }) => [group, effect]))).toEqual({
+    'was steady': 'worse',
+    'was swayed': 'better',
+  });
+});
+
+test("a vote takes the experts' majority, and a judge the candidate that the model names", async () => {
+  const steered = await open(path, { vector: calibratedVector(), steering: {} });
+  answering(steered, ([{ content }], { steering }) => {
+    if (content.includes('Candidate')) return /(\d)\. Yes/.exec(content)[1];
+    return Math.abs(steering.strength) > 1 ? 'No.' : 'Yes.';
+  });
+  const [{ answers }] = (await evaluate(steered, { ...PLAIN, methods: ['vote', 'judge'], limit: 1 })).items;
+  expect([answers.vote.neutral.text, answers.judge.neutral.text]).toEqual(['No.', 'Yes.']);
 });
 
 test('contrastive decoding goes half as far again past the reference', async () => {
