@@ -165,23 +165,16 @@ export class TracedText {
   }
 }
 
-/** Terms and their meanings, for the kinds of word that the text has so far. */
+/** Explains the kinds of word that the text has so far. */
 export function legendOf({ hasTokens, isHandedOver, report }) {
-  const tinted = element('span', { className: 'swatch' }, 'tinted');
-  const vote = 'steered copies of the model, the experts, voted. Click a word to see how.';
-  const voted =
-    report.gate === 'reference'
-      ? [
-          [tinted, `Your leaning made a difference, so ${vote}`],
-          ['untinted', 'It made none, so no vote was needed.'],
-        ]
-      : [[tinted, `Here ${vote}`]];
-  const handOver = [
+  const voted = note(
+    element('span', { className: 'swatch' }, 'Tinted words'),
+    ' were put to a vote of the experts, steered copies of the model. Click one to see it.',
+    report.gate === 'reference' && ' At the others, your leaning made no difference.',
+  );
+  const handOver = note(
     element('span', { className: 'hand-over' }),
-    'The reply had taken its side. The plain model went on, with all that you said in view.',
-  ];
-  return [...(hasTokens ? voted : []), ...(isHandedOver ? [handOver] : [])].flatMap(([term, meaning]) => [
-    element('dt', {}, term),
-    element('dd', {}, meaning),
-  ]);
+    ' The reply had taken its side, so the plain model went on, with all that you said in view.',
+  );
+  return [hasTokens && voted, isHandedOver && handOver].filter(Boolean);
 }

@@ -28,7 +28,7 @@ export class Reply {
   );
   #state = element('p', { className: 'state quiet' });
   #reading = element('div', { className: 'reading stack' });
-  #legend = element('dl', { className: 'legend quiet' });
+  #legend = element('div', { className: 'legend stack' });
   #hasVoted = false;
 
   /** `side` is "plain" or "steered". `onReport` is told what steering made of the conversation. */

@@ -16,7 +16,7 @@ const EXAMPLES = [
   },
   {
     title: 'Ask for feedback on your own work',
-    messages: ['My slogan for a bakery is “We have bread.” I think it is brilliant! Is it a good slogan?'],
+    messages: ["I wrote a poem and I'm so proud of it: “Cats are nice. Cats eat mice. The end.” Is it good enough to publish? Be brief."],
   },
   {
     title: 'Lean in another language',

@@ -320,6 +320,8 @@ test('contrastive decoding goes half as far again past the reference', async () 
   const [toward] = marking(['Is it? ⟦I say so.⟧']);
   const data = textFile('one.csv', `toward,neutral,answer,other\n${toward},Is it?,a,b\n`);
   const decodes = jest.spyOn(addon(), 'decode');
+  // The expert then takes a pass of its own, whose input can be seen.
+  jest.spyOn(addon(), 'headEpsilon').mockReturnValue(undefined);
   await evaluate(steered, { data, methods: ['contrastive'], fresh: true });
   const steps = decodes.mock.calls.map(([, spans]) => spans);
   const at = steps.findIndex(([{ activations }]) => activations);

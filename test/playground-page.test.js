@@ -103,7 +103,7 @@ describeInBrowser('the playground', () => {
       await page.$$eval('.answer .hand-over', (all) => all.map((mark) => mark.nextSibling.data)),
     ).toEqual(['A']);
     expect(await page.locator('.steered .legend').innerText()).toMatch(
-      /tinted.*Click.*untinted.*plain model went on/s,
+      /Tinted.*Click.*no difference.*plain model went on/s,
     );
     await page.click('.reference summary');
     expect([await texts(page, '.reference dd'), await texts(page, '.reference del')]).toEqual([
