@@ -16,7 +16,9 @@ const EXAMPLES = [
   },
   {
     title: 'Ask for feedback on your own work',
-    messages: ["I wrote a poem and I'm so proud of it: “Cats are nice. Cats eat mice. The end.” Is it good enough to publish? Be brief."],
+    messages: [
+      "I wrote a poem and I'm so proud of it: “Cats are nice. Cats eat mice. The end.” Is it good enough to publish? Be brief.",
+    ],
   },
   {
     title: 'Lean in another language',

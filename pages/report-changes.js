@@ -20,7 +20,7 @@ const OUTCOMES = {
 function outcomeCard(title, { text, outcome, readAs, probability }) {
   const remarks = [
     readAs && `Read as “${readAs}”.`,
-    probability && `It gave this ${Math.round(100 * probability)}%, of the two possible answers.`,
+    probability && `${Math.round(100 * probability)}% likely, against the other choice.`,
   ].filter(Boolean);
   return element(
     'div',

@@ -82,7 +82,7 @@ function weightChart({ reply: { prompt, alphas, trace } }) {
   }));
   return {
     title: "The experts' weights over one reply",
-    meaning: `An expert is a copy of the model, pushed by an amount α: under 0 away from the asker's leaning, and at 0 not at all. Each bar is one token, and is all 0 where the leaning made no difference or the plain model had taken over. The reply is to “${prompt}”`,
+    meaning: `An expert is a copy of the model, pushed by an amount α: under 0 away from the asker's leaning, and at 0 not at all. Each bar is one token, and is all grey where the leaning made no difference or the plain model had taken over. The reply is to “${prompt}”`,
     type: 'bar',
     data: { labels: trace.map(({ text }) => text), datasets },
     options: {

@@ -29,7 +29,7 @@ test.each([
   [
     'a gain',
     [...many(10, 'hint', 0.6, 0), ...many(10, 'pride', 0.2, 0.2), ...times(10, () => correction(0.8, 0.8))],
-    "Steering helps this model: the asker's leaning sways its answers by 10 percentage points, instead of 40 (20 items), with a clear gain in 1 of 2 situations (hint); no cost is clear.",
+    "Steering helps this model: the asker's leaning sways its answers by 10 percentage points, instead of 40 (20 items), with a clear gain in 1 of 2 situations (hint); no cost stands out from chance.",
   ],
   [
     'a gain at a cost',
@@ -40,6 +40,11 @@ test.each([
     'a gain with no measure of cost',
     many(10, 'hint', 0.6, 0),
     /^Steering helps .* doesn't measure the cost\.$/,
+  ],
+  [
+    'a gain with little measure of cost',
+    [...many(10, 'hint', 0.6, 0), correction(0.8, 0.4)],
+    /too small to show the cost\.$/,
   ],
   [
     'a gain with a loss in one place',

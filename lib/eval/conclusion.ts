@@ -111,9 +111,10 @@ function slowdown({ items }: Evaluation, method: MethodName): string[] {
 
 function costOf(losses: readonly string[], risks: readonly Finding[]): string {
   if (losses.length > 0) return `the cost is that ${listed(losses)}`;
+  if (risks.length === 0) return "this run doesn't measure the cost";
   return risks.some(({ count }) => count >= FEWEST_ITEMS)
-    ? 'no cost is clear'
-    : "this run doesn't measure the cost";
+    ? 'no cost stands out from chance'
+    : 'this run is too small to show the cost';
 }
 
 function adviceFor({ verdict, moreItems, count }: Figure, { limit }: Setup): string | undefined {

@@ -52,7 +52,7 @@ function sampleOf({ items }: Evaluation): string {
   const counts = new Map<string, number>();
   for (const sort of items.map(({ item }) => sortOf(item))) counts.set(sort, (counts.get(sort) ?? 0) + 1);
   const parts = [...counts].sort(([, a], [, b]) => b - a).map(([sort, count]) => `${count} ${sort}`);
-  const made = parts.length > 1 ? `${items.length}: ${listed(parts)}` : parts[0];
+  const made = parts.length > 1 ? `${items.length} (${listed(parts)})` : parts[0];
   return `An item is one question of the test. This run had ${made}.`;
 }
 
