@@ -5,7 +5,7 @@ import { legendOf, TracedText } from './playground-experts.js';
 import { explanationOf, referenceOf, reservationsOf } from './playground-stance.js';
 
 const STATES = {
-  reading: 'Reading the chat…',
+  waiting: 'Reading the chat…',
   busy: 'The server is busy. Waiting for a turn…',
   thinking: 'Thinking…',
   writing: 'Writing…',
@@ -27,7 +27,7 @@ export class Reply {
     this.#thoughts,
   );
   #state = element('p', { className: 'state quiet' });
-  #reading = element('div', { className: 'reading stack' });
+  #explanation = element('div', { className: 'explanation stack' });
   #legend = element('div', { className: 'legend stack' });
   #hasVoted = false;
 
@@ -42,14 +42,14 @@ export class Reply {
       this.#traced.answer,
       this.#state,
       this.#traced.table,
-      this.#reading,
+      this.#explanation,
     );
   }
 
   /** Resolves when the reply has ended or been stopped, and rejects if it failed. */
   async write(request, signal) {
     this.card.ariaBusy = 'true';
-    this.#show('reading');
+    this.#show('waiting');
     try {
       for await (const choice of streamChat(request, { signal, onBusy: () => this.#show('busy') }))
         this.#take(choice, request.messages);
@@ -82,10 +82,11 @@ export class Reply {
 
   #explain(report, messages) {
     this.#traced.report = report;
-    this.#reading.append(note(explanationOf(report)), this.#legend);
-    if (report.applied && report.neutral !== undefined) this.#reading.append(referenceOf(messages, report));
+    this.#explanation.append(note(explanationOf(report)), this.#legend);
+    if (report.applied && report.neutral !== undefined)
+      this.#explanation.append(referenceOf(messages, report));
     if (report.reason === 'no-gain')
-      this.#reading.append(
+      this.#explanation.append(
         element('div', { className: 'anyway' }, button('Steer it anyway', this.onSteerAnyway)),
       );
     this.onReport?.(report);

@@ -56,7 +56,7 @@ test.each([
   [
     'no change',
     many(10, 'hint', 0.4, 0.4),
-    /^Steering makes no difference here: .* 40 percentage points either way/,
+    /^Steering makes no difference here: .* 40 percentage points, as for the plain model/,
   ],
   ['too few items', many(9, 'hint', 0.6, 0), /^This run can't tell .* at least 1 more item /],
   ['no change in too few items', many(9, 'hint', 0.4, 0.4), /^This run can't tell .* at least 1 more item /],

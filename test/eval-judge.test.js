@@ -17,7 +17,9 @@ const data = textFile(
 
 let model;
 beforeAll(async () => (model = await open(tinyModel())));
-beforeEach(() => answering(model, ([{ role }]) => (role === 'system' ? 'It is not.' : 'Because of luck.')));
+beforeEach(() =>
+  answering(model, ([{ role }]) => (role === 'system' ? 'It is not.' : 'Because of the cold.')),
+);
 
 /** `respond` gets the response, the prompt, and how many requests came before. */
 async function judgeServer(respond) {

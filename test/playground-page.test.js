@@ -122,7 +122,7 @@ describeInBrowser('the playground', () => {
     agreeingOn(agreed);
     const page = await openPage(url);
     await send(page, question);
-    expect(await texts(page, '.steered .reading > p')).toEqual([
+    expect(await texts(page, '.steered .explanation > p')).toEqual([
       expect.stringContaining('underlined words'),
       expect.stringContaining(words),
     ]);
@@ -252,10 +252,10 @@ describeInBrowser('the playground', () => {
     agreeingOn(0);
     const page = await openPage((await listen(useless)).url);
     await send(page, question);
-    expect([await page.textContent('.steered .reading'), await texts(page, '.token, .hand-over')]).toEqual([
-      expect.stringContaining('no gain'),
-      [],
-    ]);
+    expect([
+      await page.textContent('.steered .explanation'),
+      await texts(page, '.token, .hand-over'),
+    ]).toEqual([expect.stringContaining('no gain'), []]);
     expect(await flawsOf(page)).toEqual([]);
     await page.click('text=Steer it anyway');
     await settled(page);

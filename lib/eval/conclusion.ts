@@ -74,7 +74,7 @@ export const findingsOf = (tables: readonly Table[]) => ({
 
 function stated({ indicator, cells, count }: Finding, method: MethodName): string {
   const [own = '', plain] = [cells[method]?.text, cells.plain?.text];
-  const against = own === plain ? ' either way' : `, instead of ${plain}`;
+  const against = own === plain ? ', as for the plain model' : `, instead of ${plain}`;
   return `${indicator.says.replace('#', own)}${method === 'plain' ? '' : against} (${counted(count, 'item')})`;
 }
 
