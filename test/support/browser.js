@@ -38,11 +38,6 @@ async function flawsOf(page) {
   const flaws = [];
   for (const colorScheme of ['light', 'dark']) {
     await page.emulateMedia({ colorScheme });
-    if (process.env.SHOTS)
-      await page.screenshot({
-        path: `/tmp/pg/s-${expect.getState().currentTestName.replace(/\W+/g, '-').slice(0, 40)}-${(page.shot = (page.shot ?? 0) + 1)}.png`,
-        fullPage: true,
-      }); // TEMP
     const rules = colorScheme === 'dark' ? { runOnly: ['color-contrast'] } : {};
     const { violations } = await page.evaluate(
       `axe.run(${JSON.stringify({ ...rules, resultTypes: ['violations'] })})`,
