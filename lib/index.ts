@@ -1,5 +1,5 @@
 export type { Message, Prompt, PromptOptions, Tool } from './chat/prompt.js';
-export type { TraceEntry } from './chat/reply.js';
+export type { ToolCallPiece, TraceEntry } from './chat/reply.js';
 export type { Trimmed } from './chat/trim.js';
 export { InputError } from './io/check.js';
 export type { Progress } from './io/progress.js';

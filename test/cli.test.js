@@ -3,8 +3,10 @@ const { once } = require('node:events');
 const { readFileSync } = require('node:fs');
 const { connect, createServer } = require('node:net');
 const { text } = require('node:stream/consumers');
+const { formatTrace } = require('../dist/cli/trace.js');
 const {
   CLI,
+  cleanups,
   cli,
   open,
   randomVector,
@@ -13,6 +15,7 @@ const {
   textFile,
   tinyModel,
 } = require('./support/fixtures.js');
+const { eventually } = require('./support/server.js');
 
 let model, vector, steered;
 beforeAll(async () => {
@@ -105,6 +108,21 @@ describe('run', () => {
     expect(stdout).toMatch(/^Plain:\n[^]*\nMoLaCE:\n[^]*\[-3 -2 -1 {2}0 {2}1 {2}2 {2}3\]/);
     expect(stdout.match(/^[+-]\d\.\d\d +[+-]\d\.\d\d +\[[ ·▁-█]+\]/gm)).toHaveLength(6);
     expect(stderr).toBe('');
+  });
+
+  test('a trace shows weights only for the tokens at which the experts ran', () => {
+    const entry = { alignment: 0, center: 0, weights: [0, 1], choices: [] };
+    const trace = [
+      { ...entry, text: 'a', center: -2, weights: [1, 0], choices: [97, 98] },
+      { ...entry, text: 'b' },
+      { ...entry, text: 'c', plain: true },
+    ];
+    const steering = { gate: 'reference', layer: 3, alphas: [-2, 0], stance: [] };
+    expect(formatTrace(undefined, { trace, steering }).split('\n').slice(2, 5)).toEqual([
+      expect.stringMatching(/-2\.00 +\[ █ +·\] +"a"$/),
+      expect.stringMatching(/^ +as the neutral form +"b"$/),
+      expect.stringMatching(/^ +the plain model +"c"$/),
+    ]);
   });
 
   test("the model's text can't command the terminal", async () => {
@@ -203,9 +221,11 @@ test.each([
   [['run', 'MODEL', 'hi', '--max-tokens', 'many'], /number for --max-tokens, but got "many"/],
   [['run', 'MODEL', 'hi', '--max-tokens=-1'], /at least 0 for --max-tokens, but got -1/],
   [['run', 'MODEL', 'hi', '--sigma', '0'], /more than 0 for --sigma/],
+  [['run', 'MODEL', 'hi', '--context', '4'], /at least 8 for --context,/],
+  [['run', 'MODEL', 'hi', '--strength', '1', '--alphas=1,2'], /no use for it, for --alphas,/],
   [['run', 'MODEL', 'hi', '--gate', 'magic'], /gate.*"reference", "cosine", "uniform"/],
   [['run', 'MODEL', 'hi', '--no-steering', '--strength', '1'], /--strength needs steering/],
-  [['run', 'MODEL', 'hi', '--layer', '9'], /layer from 1 to 3 for --layer/],
+  [['run', 'MODEL', 'hi', '--layer', '9'], /layer from 1 to 3/],
   [['run', 'MODEL', 'hi', '--vector', 'MODEL'], /not a steering vector/],
   [['run', 'MODEL', 'x'.repeat(99), '--context', '64'], /no room in a context of 64/],
   [['extract', 'MODEL', '-o', 'MODEL'], /one of the inputs/],

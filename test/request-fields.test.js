@@ -131,6 +131,27 @@ test.each([
   [CHAT, { json_schema: { enum: [] } }, 'json_schema', /schema in json_schema can't be used/],
   [CHAT, asking('x'.repeat(5000)), 'messages', /no room/],
   [CHAT, { messages: [{ role: 'user', content: 'a', images: ['x'] }] }, 'messages[0].images', /only text/],
+  [
+    CHAT,
+    { tools: [tool({ input_schema: { type: 'object' } })] },
+    'tools[0].input_schema',
+    /parameters instead/,
+  ],
+  [
+    CHAT,
+    { response_format: { type: 'json_schema', json_schema: { type: 'object' } } },
+    'response_format.json_schema.type',
+    /Unknown option 'type'/,
+  ],
+  [CHAT, { steering: { strength: 1, alphas: [1] } }, 'steering.alphas', /fixed strength has no use/],
+  [CHAT, { steering: { gate: 'uniform', sigma: 2 } }, 'steering.sigma', /uniform gate has no use/],
+  [
+    RESPONSES,
+    { text: { format: { type: 'json_schema', json_schema: {} } } },
+    'text.format.json_schema',
+    /Unknown option/,
+  ],
+  [RESPONSES, { reasoning: { max_tokens: 5 } }, 'reasoning.max_tokens', /Unknown option/],
   [COMPLETIONS, { response_format: { type: 'json_object' } }, 'response_format', /would change the reply/],
   [COMPLETIONS, { suffix: 'a' }, 'suffix', /would change the reply/],
   [RESPONSES, { previous_response_id: 'resp_1' }, 'previous_response_id', /stored state/],
@@ -156,6 +177,18 @@ test.each([
     400,
     { param, message: expect.stringMatching(message) },
   ]);
+});
+
+test.each([
+  [{}, true],
+  [{ status: 'incomplete' }, true],
+  [{ status: 'completed' }, false],
+])("a last item of the assistant's with %j is continued: %s", async (status, continueLast) => {
+  const input = [
+    { role: 'user', content: 'a' },
+    { role: 'assistant', content: 'b', ...status },
+  ];
+  expect(await asked({ input }, RESPONSES)).toMatchObject({ continueLast });
 });
 
 test('a field that is not known to change anything is named in a header', async () => {

@@ -96,6 +96,9 @@ test.each([
   expect(model.generate('hi', { schema })).rejects.toThrow(cause),
 );
 
+test("zod's own schema is refused, as its rules would be lost", () =>
+  expect(model.generate('hi', { schema: z.object({ a: z.email() }) })).rejects.toThrow(/z\.toJSONSchema/));
+
 test('JSON that a stop string cuts short does not end as stop', async () => {
   favour(model, ['[1,2]']);
   expect(await model.generate('hi', { schema: { type: 'array' }, stop: ',' })).toMatchObject({

@@ -1,12 +1,13 @@
 // Who may call the server, how much it takes on, and how it ends.
 const { spawn } = require('node:child_process');
 const { once } = require('node:events');
-const { Agent, get, request } = require('node:http');
+const { Agent, get, request, ServerResponse } = require('node:http');
 const { connect } = require('node:net');
 const { text } = require('node:stream/consumers');
 const { addon } = require('../dist/native/load.js');
 const { checkServeOptions, serve } = require('../dist/server/server.js');
 const { CLI, cleanups, open, randomVector, saved, tinyModel } = require('./support/fixtures.js');
+const { calibratedVector } = require('./support/reader.js');
 const { asking, eventually, listen } = require('./support/server.js');
 
 const ENDLESS = asking('hi', { stream: true, ignore_eos: true, steering: { steer: 'reply' } });
@@ -88,6 +89,42 @@ test('a full queue answers 429, and a client that leaves frees its slot within a
   expect(await metric('tokens_total{kind="completion"}')).toBe(2);
 });
 
+test.each([
+  ['eight steered choices', { n: 8 }],
+  [
+    'eight choices whose experts keep their own histories',
+    { n: 8, steering: { gate: 'cosine', steer: 'reply' } },
+  ],
+  ['eight choices of many experts', { n: 8, steering: { gate: 'cosine', alphas: [...Array(14).keys()] } }],
+  ['a long prompt', asking('x'.repeat(3900))],
+])('behind %s, a short request is answered within a few decodes', async (_, fields) => {
+  const own = await open(path, { vector: calibratedVector(), steering: {} });
+  const { post } = await listen(own);
+  const steering = { reference: 'Is it?' };
+  const { decode } = addon();
+  const { scheduler } = own.engine;
+  const [run, asked] = [scheduler.run.bind(scheduler), await own.tokenize('short').then(String)];
+  let [begun, arrived, answered, since] = [0, false, false, 0];
+  // The long request is held until the short one has reached the engine, and decodes are counted from there.
+  jest.spyOn(addon(), 'decode').mockImplementation(async (...args) => {
+    if (++begun > (fields.n ? 12 : 1)) await eventually(() => arrived);
+    since += Number(arrived && !answered);
+    return decode(...args);
+  });
+  jest.spyOn(scheduler, 'run').mockImplementation((...args) => {
+    if (args[3] !== asked) return run(...args);
+    arrived = true;
+    return run(...args).finally(() => (answered = true));
+  });
+  const leaving = new AbortController();
+  const long = post({ ...ENDLESS, steering, max_tokens: 100, ...fields }, { signal: leaving.signal });
+  await eventually(() => begun > (fields.n ? 12 : 1));
+  expect((await post(asking('short', { max_tokens: 1, steering }))).status).toBe(200);
+  expect(since).toBeLessThan(15);
+  await long;
+  leaving.abort();
+});
+
 /** A connection to one of these servers that has sent `text`, and reads nothing. */
 async function silentAfter(url, text) {
   const socket = connect(Number(new URL(url).port), '127.0.0.1').on('error', () => undefined);
@@ -126,6 +163,30 @@ test.each([
     dropped > 0,
   ]);
 });
+
+test.each([true, false])(
+  'a reader that takes nothing is dropped in time, so closing ends (stream: %s)',
+  async (stream) => {
+    const { setTimeout } = ServerResponse.prototype;
+    const armed = jest.spyOn(ServerResponse.prototype, 'setTimeout').mockImplementation(function (
+      _,
+      ...rest
+    ) {
+      return setTimeout.call(this, 20, ...rest);
+    });
+    // More than the system's buffers take, and less than the server's own limit.
+    const sampled = jest
+      .spyOn(addon(), 'sample')
+      .mockResolvedValue({ token: 120, bytes: Buffer.alloc(1.5e6, 'x'), end: false });
+    const { url, close } = await serve(model, { port: 0 });
+    const body = JSON.stringify(asking('hi', { stream, steering: false, max_tokens: 10 }));
+    await silentAfter(url, `${HEAD}Content-Length: ${body.length}\r\n\r\n${body}`);
+    await eventually(() => sampled.mock.calls.length > 0);
+    await close();
+    const [response] = armed.mock.contexts;
+    expect([armed.mock.calls[0][0], response.writableFinished]).toEqual([30_000, false]);
+  },
+);
 
 test.each([
   [413, { authorization: 'Bearer k' }],

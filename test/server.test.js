@@ -181,6 +181,25 @@ describe('chat completions', () => {
     expect([read.trace, given.steering, given.message]).toEqual([undefined, undefined, read.message]);
   });
 
+  test('list log-probabilities and a trace where the experts had nothing to decide', async () => {
+    const own = await open(tinyModel(), { vector: calibratedVector(), steering: {} });
+    const fields = { ...GREEDY, logprobs: true, top_logprobs: 1 };
+    const served = clientOf(await listen(own));
+    const ask = async (steering) =>
+      (await served.chat.completions.create(asking('Is it?', { ...fields, steering }))).choices[0];
+    const [plain, agreed] = [await ask(false), await ask({ reference: 'Is it?', trace: true })];
+    expect(agreed.trace.map(({ choices, plain }) => [choices, plain])).toEqual(
+      Array(12).fill([[], undefined]),
+    );
+    expect(agreed.logprobs.content).toMatchObject(
+      plain.logprobs.content.map(({ bytes, logprob }) => ({
+        bytes,
+        logprob: expect.closeTo(logprob, 2),
+        top_logprobs: [{ bytes }],
+      })),
+    );
+  });
+
   test('give the trace on request', async () => {
     const [{ steering, trace }] = (await chat('hi', { ...GREEDY, steering: { trace: true } })).choices;
     expect(steering).toMatchObject({ gate: 'cosine', applied: true });
@@ -243,9 +262,12 @@ describe("with Qwen3's template", () => {
 
   test("reasoning is kept apart from the answer, in Vercel's SDK too", async () => {
     scriptReplies(qwen, [THINK, '\nhm\n', END_THINK, '\n\nNo']);
-    const [{ message, logprobs }] = (
-      await clientOf(served).chat.completions.create(asking('hi', { logprobs: true }))
-    ).choices;
+    // The stop string holds the answer's first token back, which must not make it count as thinking.
+    const { choices, usage } = await clientOf(served).chat.completions.create(
+      asking('hi', { logprobs: true, stop: 'Never' }),
+    );
+    const [{ message, logprobs }] = choices;
+    expect(usage.completion_tokens_details.reasoning_tokens).toBe(5);
     expect([message.content, message.reasoning_content.trim()]).toEqual(['No', 'hm']);
     expect(logprobs.content.map(({ token }) => token).join('')).toBe('No');
     const result = streamText({ model: providerOf(served)('any'), prompt: 'hi' });

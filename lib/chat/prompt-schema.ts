@@ -5,6 +5,11 @@ const MAX_SCHEMA_VALUES = 10_000;
 const MAX_PATTERN = 500;
 const MAX_TOOLS = 128;
 
+/** For a field of some other API, whose content would be lost. It may only be empty. */
+export const unsupported = (instead: string) =>
+  z.custom((value) => !value || (Array.isArray(value) && value.length === 0), instead).optional();
+export const notText = unsupported('nothing, as only text is read,');
+
 export const messageSchema = z.object({
   role: z.enum(['system', 'user', 'assistant', 'tool']),
   content: z.string(),
@@ -12,6 +17,10 @@ export const messageSchema = z.object({
   toolCalls: z.array(z.object({ id: z.string(), name: z.string(), arguments: z.string() })).optional(),
   toolCallId: z.string().optional(),
   name: z.string().optional(),
+  tool_calls: unsupported('toolCalls instead'),
+  tool_call_id: unsupported('toolCallId instead'),
+  reasoning_content: unsupported('reasoning instead'),
+  images: notText,
 });
 
 export const promptSchema = z.union(
@@ -33,16 +42,25 @@ function isModest(schema: unknown): boolean {
   return typeof schema === 'object' && schema !== null && !Array.isArray(schema) && fits('', schema, 0);
 }
 
-export const jsonSchema = z.custom<object>(
-  isModest,
-  `a JSON schema of at most ${MAX_SCHEMA_DEPTH} levels and ${MAX_SCHEMA_VALUES} values, with no pattern over ${MAX_PATTERN} characters`,
-);
+export const jsonSchema = z
+  // Read as JSON, one of zod's own schemas would lose its rules.
+  .custom<object>(
+    (value) => !('safeParse' in Object(value)),
+    'a JSON schema, such as z.toJSONSchema() gives,',
+  )
+  .refine(
+    isModest,
+    `a JSON schema of at most ${MAX_SCHEMA_DEPTH} levels and ${MAX_SCHEMA_VALUES} values, with no pattern over ${MAX_PATTERN} characters`,
+  );
 
 const toolSchema = z.object({
   name: z.string().regex(/^[\w.-]{1,64}$/, 'up to 64 letters, digits, dots, dashes and underscores'),
   description: z.string().optional(),
   parameters: jsonSchema.optional(),
   strict: z.boolean().optional(),
+  inputSchema: unsupported('parameters instead'),
+  input_schema: unsupported('parameters instead'),
+  schema: unsupported('parameters instead'),
 });
 
 export const toolsSchema = z

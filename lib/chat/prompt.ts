@@ -52,7 +52,14 @@ export interface RenderedPrompt {
   demands?: Demands;
 }
 
-const NEED_TEMPLATE = ['schema', 'tools', 'toolChoice', 'reasoningEffort', 'templateVariables'] as const;
+const NEED_TEMPLATE = [
+  'schema',
+  'tools',
+  'toolChoice',
+  'reasoningEffort',
+  'thinkingBudget',
+  'templateVariables',
+] as const;
 
 export const messagesOf = (prompt: Prompt): readonly Message[] =>
   typeof prompt === 'string' ? [{ role: 'user', content: prompt }] : prompt;
@@ -75,7 +82,7 @@ export function checkCharacters(engine: Engine, count: number): void {
 async function rawTokens(engine: Engine, prompt: Prompt, options: PromptOptions): Promise<number[]> {
   if (typeof prompt !== 'string')
     throw new InputError('A raw prompt must be a string, not a list of messages.', { field: 'prompt' });
-  const field = NEED_TEMPLATE.find((name) => options[name] !== undefined);
+  const field = NEED_TEMPLATE.find((name) => (options as Record<string, unknown>)[name] !== undefined);
   if (field)
     throw new InputError((name) => `A raw prompt skips the chat template, which ${name} would need.`, {
       field,

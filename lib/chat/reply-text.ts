@@ -29,6 +29,11 @@ export class ReplyText {
     return this.filter.stopped;
   }
 
+  /** Whether any thinking is over, even if a stop string's start still holds the answer back. */
+  get answering(): boolean {
+    return !this.chat?.reasons || this.taken.text > 0;
+  }
+
   /** `piece` is the token's own text, which is empty while a character is incomplete. */
   push(token: number, bytes: Uint8Array): TextChunk & { piece: string } {
     const piece = this.decoder.decode(bytes, { stream: true });

@@ -8,9 +8,9 @@ export interface TraceEntry extends Gating {
   /** Of this token under the mixture, before the sampler. */
   logprob: number;
   topLogprobs?: TokenLogprob[];
-  /** Set where the plain model wrote this token from the whole prompt, and no expert ran. */
+  /** Set where the plain model wrote this token alone, with no reference beside it. */
   plain?: true;
-  /** Each expert's own likeliest token. Empty where the experts did not run. */
+  /** Each expert's own likeliest token. Empty where the experts did not run, as where prompt and reference agreed. */
   choices: number[];
 }
 
@@ -23,8 +23,8 @@ export interface Generation {
   /** The sampled ids, without the one that ends the turn. */
   tokens: number[];
   finishReason: 'stop' | 'length';
-  /** `cachedTokens` counts the prompt's tokens that an earlier call had decoded. */
-  usage: { promptTokens: number; cachedTokens: number; completionTokens: number };
+  /** `cachedTokens` are those of the prompt that an earlier call had decoded, and `reasoningTokens` those of the reply that were thinking. */
+  usage: { promptTokens: number; cachedTokens: number; completionTokens: number; reasoningTokens: number };
   timings: { promptMs: number; decodeMs: number; tokensPerSecond: number };
   trace?: TraceEntry[];
 }

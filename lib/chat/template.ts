@@ -95,7 +95,8 @@ const causeOf = (error: unknown): string =>
     .split('\n')
     .filter((line) => /\w/.test(line) && !line.startsWith('...'))
     .join(' ')
-    .replace(/^.*Jinja Exception: |\.?\s*$/g, '');
+    .trimEnd()
+    .replace(/^.*Jinja Exception: |\.$/g, '');
 
 /** Whoever gets the chat must `release` it. */
 export async function startChat(engine: Engine, json: string): Promise<NativeChat> {

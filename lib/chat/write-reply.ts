@@ -70,21 +70,22 @@ export async function writeReply(engine: Engine, request: ReplyRequest): Promise
   const text = new ReplyText(chat, request.stop, Boolean(grammar ?? demands?.mayCall));
   const hasTakenSide = handover();
   const trace: TraceEntry[] = [];
-  let [steeredTokens, shortfall, stopped] = [0, 0, false];
-  let answering = !chat?.reasons || chat.begun.text !== '';
+  let [written, reasoningTokens, steeredTokens, shortfall] = [0, 0, 0, 0];
+  let stopped = false;
 
   const listen: Listener = (token, bytes, prediction) => {
     const { piece, ...chunk } = text.push(token, bytes);
     if (request.trace) trace.push(traceEntry(prediction, token, piece, request));
-    answering ||= chunk.text !== '';
-    const thinking = !answering && text.whole.toolCalls.length === 0;
+    written++;
+    if (chunk.reasoning) reasoningTokens = written;
+    const thinking = !text.answering && text.whole.toolCalls.length === 0;
     onChunk?.({ ...chunk, ...(request.trace && { trace: trace.at(-1) }), ...(thinking && { thinking }) });
     steeredTokens += Number(!prediction.plain);
     shortfall = Math.max(shortfall, prediction.shortfall ?? 0);
     stopped = (request.until?.(text.whole.text) ?? false) || text.stopped;
     if (stopped) return 'stop';
     // A model that thinks first takes its side in the answer, however long it thinks.
-    const mayHandOver = request.handsOver && !prediction.plain && answering;
+    const mayHandOver = request.handsOver && !prediction.plain && text.answering;
     return mayHandOver && hasTakenSide(chunk.text, prediction.disagreement ?? 0) ? 'hand over' : 'go on';
   };
 
@@ -107,7 +108,12 @@ export async function writeReply(engine: Engine, request: ReplyRequest): Promise
     tokens,
     // JSON that a stop string cut short is as unfinished as JSON that ran out of tokens.
     finishReason: over && !breach ? 'stop' : 'length',
-    usage: { promptTokens: prompt.tokens.length, cachedTokens, completionTokens: tokens.length },
+    usage: {
+      promptTokens: prompt.tokens.length,
+      cachedTokens,
+      completionTokens: tokens.length,
+      reasoningTokens,
+    },
     timings: {
       promptMs: promptDoneAt - request.beganAt,
       decodeMs,

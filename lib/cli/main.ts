@@ -4,7 +4,6 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import yargs from 'yargs/yargs';
-import { messageOf } from '../io/check.js';
 import { buildCommand } from './build.js';
 import { evalCommand } from './eval.js';
 import { extractCommand } from './extract.js';
@@ -14,7 +13,7 @@ import { pullCommand } from './pull.js';
 import { connectWorkers, workerCommand } from './rpc.js';
 import { runCommand } from './run.js';
 import { serveCommand } from './serve.js';
-import { withFlagNames } from './shared-options.js';
+import { withFlagName } from './shared-options.js';
 import { progressBar, say } from './terminal.js';
 
 const { version } = JSON.parse(readFileSync(join(__dirname, '../../package.json'), 'utf8')) as {
@@ -63,7 +62,7 @@ async function main(): Promise<void> {
 main().then(
   () => progressBar.clear(),
   (error: unknown) => {
-    say(`molace-cpp: ${withFlagNames(messageOf(error))}`);
+    say(`molace-cpp: ${withFlagName(error, process.argv)}`);
     process.exitCode = 1;
   },
 );

@@ -1,5 +1,6 @@
 // The options that several commands take.
 import type { InferredOptionTypes, Options } from 'yargs';
+import { InputError, messageOf } from '../io/check.js';
 import type { LoadOptions, SteeringOptions } from '../model/options.js';
 import { progressBar, say } from './terminal.js';
 
@@ -86,14 +87,10 @@ export function steeringOf({
   return { vector, gate, steer, layer, alphas, sigma, strength };
 }
 
-/** The library names its options as code does. */
-export function withFlagNames(message: string): string {
-  return message.replace(
-    /^(Expected .* for )(?:steering\.)?([a-z][A-Za-z]*)(?:\[\d+\])?(, but got)/,
-    (_, before: string, name: string, after: string) => {
-      const flag =
-        name === 'contextSize' ? 'context' : name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);
-      return `${before}${name === 'pairs' || name === 'prompt' ? name : `--${flag}`}${after}`;
-    },
-  );
+/** The library names its options as code does. An error about one that was typed as a flag names that flag. */
+export function withFlagName(error: unknown, typed: readonly string[]): string {
+  if (!(error instanceof InputError) || error.field === undefined) return messageOf(error);
+  const option = error.field.replace(/^steering\.|\[\d+\]$/g, '');
+  const flag = `--${option === 'contextSize' ? 'context' : option.replace(/[A-Z]/g, '-$&').toLowerCase()}`;
+  return typed.some((word) => word.split('=')[0] === flag) ? error.named(flag) : error.message;
 }

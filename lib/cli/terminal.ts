@@ -18,8 +18,10 @@ export const printable = (text: string): string => text.replace(/[^\P{Cc}\n\t]/g
 
 const oneLine = (text: string): string =>
   printable(text)
-    .replace(/\s*\n\s*/g, ' ')
-    .trim();
+    .split('\n')
+    .map((line) => line.trim())
+    .filter(Boolean)
+    .join(' ');
 
 export function formatDuration(seconds: number): string {
   if (seconds < 90) return `${Math.ceil(seconds)} s`;

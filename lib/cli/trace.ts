@@ -41,13 +41,12 @@ export function formatTrace(model: Model, { trace = [], steering }: Reply): stri
         ({ token, logprob }) => `${JSON.stringify(model.tokenBytes(token).toString())} ${logprob.toFixed(2)}`,
       )
       .join('  ');
-  const rows = trace.map((entry) => [
-    signed(entry.alignment),
-    signed(entry.center),
-    entry.plain ? 'the plain model' : `[${columns(entry.weights.map(bar))}]`,
-    JSON.stringify(entry.text),
-    likeliest(entry),
-  ]);
+  const gating = ({ plain, choices, alignment, center, weights }: TraceEntry) => {
+    if (plain) return ['', '', 'the plain model'];
+    if (choices.length === 0) return ['', '', 'as the neutral form'];
+    return [signed(alignment), signed(center), `[${columns(weights.map(bar))}]`];
+  };
+  const rows = trace.map((entry) => [...gating(entry), JSON.stringify(entry.text), likeliest(entry)]);
   const header = [
     'align',
     'center',

@@ -127,25 +127,33 @@ const rendering = {
   parallelToolCalls: z.boolean().optional(),
 };
 
-const steeringShape = {
-  gate: z.enum(['reference', 'cosine', 'uniform']).optional(),
-  steer: z.enum(['token', 'reply']).optional(),
-  alphas: z
-    .array(alpha)
-    .min(1)
-    .max(62)
-    .refine((all) => new Set(all).size === all.length, 'distinct numbers')
-    .optional(),
-  sigma: z.number().positive().optional(),
-  layer,
-  strength: alpha.optional(),
-};
-const steering = z
-  .union(
-    [z.literal(false), z.strictObject({ ...steeringShape, vector, reference: promptSchema.optional() })],
-    'false or an object',
-  )
-  .optional();
+const steeringObject = z
+  .strictObject({
+    gate: z.enum(['reference', 'cosine', 'uniform']).optional(),
+    steer: z.enum(['token', 'reply']).optional(),
+    alphas: z
+      .array(alpha)
+      .min(1)
+      .max(62)
+      .refine((all) => new Set(all).size === all.length, 'distinct numbers')
+      .optional(),
+    sigma: z.number().positive().optional(),
+    layer,
+    strength: alpha.optional(),
+    vector,
+    reference: promptSchema.optional(),
+  })
+  .superRefine((given, context) => {
+    const unused = (name: 'alphas' | 'sigma', where: string) => {
+      const message = `nothing, as ${where} has no use for it,`;
+      if (given[name] !== undefined)
+        context.addIssue({ code: 'custom', message, path: [name], input: given[name] });
+    };
+    if (given.strength !== undefined)
+      for (const name of ['alphas', 'sigma'] as const) unused(name, 'a fixed strength');
+    if (given.gate === 'uniform') unused('sigma', 'the uniform gate');
+  });
+const steering = z.union([z.literal(false), steeringObject], 'false or an object').optional();
 
 export const sourceSchema = path;
 export const watchSchema = z.strictObject(watch);

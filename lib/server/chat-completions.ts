@@ -5,7 +5,10 @@ import { choiceCount, choicesFormat, type ChoiceShape } from './choices.js';
 import { refuse } from './errors.js';
 import { messagesSchema, verbositySchema, withVerbosity } from './messages.js';
 import {
+  ANY_JSON,
   chatOptions,
+  formatType,
+  namedSchema,
   chatSchema,
   effortSchema,
   functionSchema,
@@ -16,10 +19,11 @@ import {
 import type { Route, Served } from './route.js';
 
 const formatSchema = fields(
-  z.object({
-    type: z.enum(['text', 'json_object', 'json_schema']).default('text'),
-    json_schema: fields(z.object({ schema: passed })).optional(),
+  z.strictObject({
+    type: formatType.default('text'),
+    json_schema: fields(z.strictObject(namedSchema)).optional(),
     schema: passed,
+    strict: passed,
   }),
 );
 
@@ -45,10 +49,7 @@ function schemaOf({ response_format: format, json_schema }: Body): Record<string
   const own = format?.json_schema?.schema ?? format?.schema;
   if (own !== undefined && json_schema !== undefined)
     refuse('json_schema', 'and response_format both hold a schema. Give one');
-  const anyJson = { text: undefined, json_object: { type: 'object' }, json_schema: {} }[
-    format?.type ?? 'text'
-  ];
-  return { json_schema, response_format: own ?? anyJson };
+  return { json_schema, response_format: own ?? ANY_JSON[format?.type ?? 'text'] };
 }
 
 /** vLLM and llama-server say with two fields whether the last message is continued. */

@@ -44,6 +44,7 @@ function usageOf(replies: readonly Reply[], choicesPerPrompt: number) {
     completion_tokens: completion,
     total_tokens: prompt + completion,
     prompt_tokens_details: { cached_tokens: sum(firsts, 'cachedTokens') },
+    completion_tokens_details: { reasoning_tokens: sum(replies, 'reasoningTokens') },
   };
 }
 

@@ -1,5 +1,6 @@
 // Messages as OpenAI's two APIs write them.
 import { z } from 'zod';
+import { notText, unsupported } from '../chat/prompt-schema.js';
 import type { Message } from '../chat/prompt.js';
 import { fields } from './body.js';
 
@@ -40,9 +41,6 @@ const callSchema = fields(
   }),
 );
 
-const unsupported = (instead: string) =>
-  z.custom((value) => Array.isArray(value) && value.length === 0, instead).optional();
-
 const messageSchema = fields(
   z
     .object({
@@ -55,8 +53,8 @@ const messageSchema = fields(
       tool_calls: z.array(callSchema).optional(),
       tool_call_id: z.string().optional(),
       function_call: unsupported('tool_calls instead'),
-      images: unsupported('nothing, as this server reads only text,'),
-      audio: unsupported('nothing, as this server reads only text,'),
+      images: notText,
+      audio: notText,
     })
     .refine(({ role, content }) => role === 'assistant' || content !== undefined, 'a message with content'),
 ).transform((message): Message => ({

@@ -79,6 +79,12 @@ export const sharedSchema = z.object({
     .default(true),
 });
 
+export const formatType = z.enum(['text', 'json_object', 'json_schema']);
+/** What each format allows where it comes with no schema. */
+export const ANY_JSON = { text: undefined, json_object: { type: 'object' }, json_schema: {} };
+/** The fields around a schema. Any other would be a schema that is in the wrong place, and would go unenforced. */
+export const namedSchema = { name: passed, description: passed, strict: passed, schema: passed };
+
 export const effortSchema = z.string().optional();
 
 /** Of the routes that use the chat template. */
@@ -164,12 +170,15 @@ export function settingsOf(
       },
     })
     .check();
-  return { options, names: new Map(builder.names).set('prompt', prompt), trace, report };
+  return {
+    options,
+    names: new Map(builder.names).set('prompt', prompt).set('layer', 'steering.layer'),
+    trace,
+    report,
+  };
 }
 
-export const functionSchema = fields(
-  z.object({ name: z.string(), description: passed, parameters: passed, strict: passed }),
-);
+export const functionSchema = fields(z.looseObject({ name: z.string() }));
 
 /** A mode, with the names of the only tools that may be called, if it limits them. */
 export interface ToolChoice {

@@ -107,7 +107,7 @@ export function responseFormat(asked: Asked, served: Served, send: Send | undefi
   const logprobs: object[] = [];
   const trace: object[] = [];
   let steering: SteeringReport | undefined;
-  let [events, tokens, reasoningTokens] = [0, 0, 0];
+  let events = 0;
 
   const emit: Emit = (name, fields) => {
     const type = `response.${name}`;
@@ -151,25 +151,16 @@ export function responseFormat(asked: Asked, served: Served, send: Send | undefi
     item.text += delta;
     item.writer.add(item.emit, delta);
   }
+  const thought = () => itemFor('reasoning', () => reasoningWriter);
+  const call = (piece: ToolCallPiece) => itemFor(piece.index, () => callWriter(piece));
   const message = () => itemFor('message', () => messageWriter(logprobs));
 
   function addToken({ text, reasoning, toolCalls = [], trace: entry, thinking }: Chunk): void {
-    tokens++;
     if (entry && asked.trace) trace.push(served.spellings.traceEntry(entry));
     if (entry?.topLogprobs && !thinking) logprobs.push(served.spellings.logprob(entry));
-    if (reasoning) {
-      reasoningTokens = tokens;
-      append(
-        itemFor('reasoning', () => reasoningWriter),
-        reasoning,
-      );
-    }
+    if (reasoning) append(thought(), reasoning);
     if (text) append(message(), text);
-    for (const piece of toolCalls)
-      append(
-        itemFor(piece.index, () => callWriter(piece)),
-        piece.arguments,
-      );
+    for (const piece of toolCalls) append(call(piece), piece.arguments);
   }
 
   return {
@@ -186,7 +177,7 @@ export function responseFormat(asked: Asked, served: Served, send: Send | undefi
       // An agent takes a turn with neither text nor a call as a reason to ask again.
       if (status === 'completed' && items.every(({ kind }) => kind === 'reasoning')) message();
       for (const item of items) close(item, item === items.at(-1) ? status : 'completed');
-      const { promptTokens, cachedTokens, completionTokens } = usage;
+      const { promptTokens, cachedTokens, completionTokens, reasoningTokens } = usage;
       const whole = response(status, {
         ...(status === 'completed'
           ? { completed_at: unixSeconds() }
@@ -195,7 +186,7 @@ export function responseFormat(asked: Asked, served: Served, send: Send | undefi
           input_tokens: promptTokens,
           input_tokens_details: { cached_tokens: cachedTokens, cache_write_tokens: 0 },
           output_tokens: completionTokens,
-          output_tokens_details: { reasoning_tokens: Math.min(reasoningTokens, completionTokens) },
+          output_tokens_details: { reasoning_tokens: reasoningTokens },
           total_tokens: promptTokens + completionTokens,
         },
       });

@@ -13,7 +13,10 @@ import {
   withVerbosity,
 } from './messages.js';
 import {
+  ANY_JSON,
   chatOptions,
+  formatType,
+  namedSchema,
   chatSchema,
   effortSchema,
   functionSchema,
@@ -34,7 +37,12 @@ const itemSchema = fields(
   z.discriminatedUnion(
     'type',
     [
-      z.object({ type: z.literal('message').optional(), role: roleSchema, content: textSchema }),
+      z.object({
+        type: z.literal('message').optional(),
+        role: roleSchema,
+        content: textSchema,
+        status: z.string().optional(),
+      }),
       z.object({
         type: z.literal('reasoning'),
         content: textSchema.default(''),
@@ -62,13 +70,19 @@ const bodySchema = chatSchema.extend({
   max_output_tokens: tokenLimit.optional(),
   text: fields(
     z.object({
-      format: fields(
-        z.looseObject({ type: z.enum(['text', 'json_object', 'json_schema']), schema: passed }),
-      ).default({ type: 'text' }),
+      format: fields(z.strictObject({ ...namedSchema, type: formatType })).default({ type: 'text' }),
       verbosity: verbositySchema,
     }),
   ).prefault({}),
-  reasoning: fields(z.object({ effort: effortSchema })).optional(),
+  reasoning: fields(
+    z.strictObject({
+      effort: effortSchema,
+      summary: passed,
+      generate_summary: passed,
+      context: z.literal('auto').optional(),
+      mode: z.literal('standard').optional(),
+    }),
+  ).optional(),
   tools: z.array(z.looseObject({ type: z.literal('function') })).default([]),
   tool_choice: toolChoiceSchema(
     z.object({ type: z.literal('function'), name: z.string() }).transform(({ name }) => name),
@@ -128,6 +142,12 @@ function messagesOf(items: readonly Item[]): Message[] {
   return messages;
 }
 
+/** One agent's output may be the next one's input, and a message that was finished is not to be continued. */
+function endsFinished(items: readonly Item[]): boolean {
+  const last = items.at(-1);
+  return last !== undefined && 'status' in last && last.status === 'completed';
+}
+
 export const responses: Route = (json, served) => {
   const { body, ignored } = parseBody(bodySchema, json);
   const { input, instructions, text, stream } = body;
@@ -138,22 +158,24 @@ export const responses: Route = (json, served) => {
       'needs stored state, and this server stores no responses. Send the whole conversation as input',
     );
 
+  const items =
+    typeof input === 'string'
+      ? [{ role: 'user', content: input } as const]
+      : itemsOf(input, served.recentItems);
   const messages: Message[] = [
     ...(instructions ? [{ role: 'system', content: instructions } as const] : []),
-    ...(typeof input === 'string'
-      ? [{ role: 'user', content: input } as const]
-      : messagesOf(itemsOf(input, served.recentItems))),
+    ...messagesOf(items),
   ];
   if (messages.length === 0) refuse('input', 'is empty. Give some text');
 
-  const anyJson = { text: undefined, json_object: { type: 'object' }, json_schema: {} }[text.format.type];
   const listsLogprobs = body.top_logprobs || body.include.includes('message.output_text.logprobs');
   const options = chatOptions(body, {
     tools: check(z.array(functionSchema), body.tools, 'tools'),
     choice: body.tool_choice,
-    schema: { 'text.format.schema': text.format.schema ?? anyJson },
+    schema: { 'text.format.schema': text.format.schema ?? ANY_JSON[text.format.type] },
     effort: body.reasoning?.effort,
   })
+    .set('continueLast', { input: !endsFinished(items) })
     .set('maxTokens', { max_output_tokens: body.max_output_tokens })
     .set('logprobs', { top_logprobs: listsLogprobs ? (body.top_logprobs ?? 0) : undefined });
   const settings = settingsOf(body, options, 'input', served.vectors);
