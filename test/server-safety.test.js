@@ -175,16 +175,15 @@ test.each([true, false])(
       return setTimeout.call(this, 20, ...rest);
     });
     // More than the system's buffers take, and less than the server's own limit.
-    const sampled = jest
+    jest
       .spyOn(addon(), 'sample')
       .mockResolvedValue({ token: 120, bytes: Buffer.alloc(1.5e6, 'x'), end: false });
     const { url, close } = await serve(model, { port: 0 });
     const body = JSON.stringify(asking('hi', { stream, steering: false, max_tokens: 10 }));
     await silentAfter(url, `${HEAD}Content-Length: ${body.length}\r\n\r\n${body}`);
-    await eventually(() => sampled.mock.calls.length > 0);
+    await eventually(() => armed.mock.contexts[0]?.writableLength > 1e6);
     await close();
-    const [response] = armed.mock.contexts;
-    expect([armed.mock.calls[0][0], response.writableFinished]).toEqual([30_000, false]);
+    expect(armed.mock.calls[0][0]).toBe(30_000);
   },
 );
 

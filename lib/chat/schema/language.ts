@@ -1,15 +1,15 @@
 // Regular languages, closed under "and" and "not", and the automaton of one, by Brzozowski's derivatives: the
 // derivative of a language by a character is what may follow that character.
 
-/** Inclusive ranges of code points. */
+/** Inclusive ranges of code points, which do not overlap. */
 export type Ranges = readonly (readonly [low: number, high: number])[];
 
 /** Equal languages of one `Languages` mostly are one object, which keeps the derivatives few. */
 export interface Language {
   readonly id: number;
   readonly acceptsEmpty: boolean;
-  /** The code points at which the derivative may change. */
-  readonly cuts: readonly number[];
+  /** The derivative by a character depends only on which of these it is in. */
+  readonly sets: readonly Ranges[];
   readonly derive: (point: number) => Language;
   readonly parts?: { kind: 'and' | 'or'; all: readonly Language[] };
 }
@@ -24,8 +24,9 @@ export interface State {
 export class Inexpressible extends Error {}
 
 const END_OF_UNICODE = 0x110000;
+const DIGITS = Array.from({ length: 10 }, (_, digit): Ranges => [[48 + digit, 48 + digit]]);
 const MAX_STATES = 4000;
-/** Bounds the time, to some tens of milliseconds. */
+/** Bounds the time that one pattern takes, to a fraction of a second. */
 const MAX_STEPS = 400_000;
 
 export class Languages {
@@ -36,8 +37,8 @@ export class Languages {
   readonly anything: Language = this.make('anything', true, [], () => this.anything);
 
   oneOf(ranges: Ranges): Language {
-    const cuts = ranges.flatMap(([low, high]) => [low, high + 1]);
-    return this.make(`[${cuts.join()}`, false, cuts, (point) =>
+    this.spend(ranges.length);
+    return this.make(`[${ranges.join()}`, false, [ranges], (point) =>
       ranges.some(([low, high]) => low <= point && point <= high) ? this.empty : this.none,
     );
   }
@@ -46,8 +47,8 @@ export class Languages {
     if (first === this.none || rest === this.none) return this.none;
     if (first === this.empty) return rest;
     if (rest === this.empty) return first;
-    const cuts = first.acceptsEmpty ? [...first.cuts, ...rest.cuts] : first.cuts;
-    return this.make(`${first.id}.${rest.id}`, first.acceptsEmpty && rest.acceptsEmpty, cuts, (point) =>
+    const sets = first.acceptsEmpty ? [...first.sets, ...rest.sets] : first.sets;
+    return this.make(`${first.id}.${rest.id}`, first.acceptsEmpty && rest.acceptsEmpty, sets, (point) =>
       this.or([
         this.sequence(first.derive(point), rest),
         first.acceptsEmpty ? rest.derive(point) : this.none,
@@ -57,7 +58,7 @@ export class Languages {
 
   repeat(each: Language, min: number, max: number): Language {
     if (max === 0) return this.empty;
-    return this.make(`${each.id}{${min},${max}`, min === 0 || each.acceptsEmpty, each.cuts, (point) =>
+    return this.make(`${each.id}{${min},${max}`, min === 0 || each.acceptsEmpty, each.sets, (point) =>
       this.sequence(each.derive(point), this.repeat(each, Math.max(0, min - 1), max - 1)),
     );
   }
@@ -65,7 +66,7 @@ export class Languages {
   not(other: Language): Language {
     if (other === this.none) return this.anything;
     if (other === this.anything) return this.none;
-    return this.make(`!${other.id}`, !other.acceptsEmpty, other.cuts, (point) =>
+    return this.make(`!${other.id}`, !other.acceptsEmpty, other.sets, (point) =>
       this.not(other.derive(point)),
     );
   }
@@ -80,8 +81,7 @@ export class Languages {
 
   /** The texts whose digits, read as one whole number, are a multiple of `divisor`. */
   multiples(divisor: number, remainder = 0): Language {
-    const digitCuts = Array.from({ length: 11 }, (_, digit) => 48 + digit);
-    return this.make(`%${divisor},${remainder}`, remainder === 0, digitCuts, (point) =>
+    return this.make(`%${divisor},${remainder}`, remainder === 0, DIGITS, (point) =>
       this.multiples(
         divisor,
         point >= 48 && point <= 57 ? (10 * remainder + point - 48) % divisor : remainder,
@@ -95,19 +95,22 @@ export class Languages {
     const states: State[] = [];
     for (const language of indices.keys()) {
       if (indices.size > MAX_STATES) throw new Inexpressible();
-      const cuts = [...new Set([0, ...language.cuts, END_OF_UNICODE])].sort((a, b) => a - b);
-      const moves = new Map<number, [number, number][]>();
-      for (const [i, low] of cuts.slice(0, -1).entries()) {
-        const next = language.derive(low);
+      const moves = new Map<number, Ranges>();
+      this.spend(language.sets.reduce((sum, { length }) => sum + length, 0));
+      for (const alike of classesOf(language.sets)) {
+        const next = language.derive(alike[0][0]);
         if (next === this.none) continue;
         const index = indices.get(next) ?? indices.size;
         indices.set(next, index);
-        const range: [number, number] = [low, cuts[i + 1] - 1];
-        if (!moves.get(index)?.push(range)) moves.set(index, [range]);
+        moves.set(index, [...(moves.get(index) ?? []), ...alike]);
       }
       states.push({ accepts: language.acceptsEmpty, moves });
     }
     return withoutDeadEnds(states);
+  }
+
+  private spend(steps: number): void {
+    if ((this.steps += steps) > MAX_STEPS) throw new Inexpressible();
   }
 
   private join(
@@ -124,7 +127,7 @@ export class Languages {
     return this.make(
       kind + all.map(({ id }) => id).join(),
       all[kind === 'and' ? 'every' : 'some'](({ acceptsEmpty }) => acceptsEmpty),
-      all.flatMap(({ cuts }) => cuts),
+      all.flatMap(({ sets }) => sets),
       (point) => this[kind](all.map((each) => each.derive(point))),
       { kind, all },
     );
@@ -133,7 +136,7 @@ export class Languages {
   private make(
     key: string,
     acceptsEmpty: boolean,
-    cuts: readonly number[],
+    sets: readonly Ranges[],
     derive: Language['derive'],
     parts?: Language['parts'],
   ): Language {
@@ -141,7 +144,7 @@ export class Languages {
     if (found) return found;
     const derivatives = new Map<number, Language>();
     const remembered = (point: number) => {
-      if ((this.steps += 1 + (cuts.length >> 5)) > MAX_STEPS) throw new Inexpressible();
+      this.spend(1 + (sets.length >> 4));
       const next = derivatives.get(point) ?? derive(point);
       derivatives.set(point, next);
       return next;
@@ -149,13 +152,31 @@ export class Languages {
     const language = {
       id: this.known.size,
       acceptsEmpty,
-      cuts: [...new Set(cuts)],
+      sets: [...new Set(sets)],
       derive: remembered,
       parts,
     };
     this.known.set(key, language);
     return language;
   }
+}
+
+/** All characters, grouped by which of the sets they are in. A set such as `\p{L}` has hundreds of ranges. */
+function classesOf(sets: readonly Ranges[]): Ranges[] {
+  /** For each code point at which some sets begin or end, a bit for each of those. */
+  const changes = new Map([0, END_OF_UNICODE].map((point) => [point, 0n]));
+  for (const [i, ranges] of sets.entries())
+    for (const point of ranges.flatMap(([low, high]) => [low, high + 1]))
+      changes.set(point, (changes.get(point) ?? 0n) ^ (1n << BigInt(i)));
+  const points = [...changes.keys()].sort((a, b) => a - b);
+  const classes = new Map<bigint, [number, number][]>();
+  let inside = 0n;
+  for (const [i, low] of points.slice(0, -1).entries()) {
+    inside ^= changes.get(low) as bigint;
+    const range: [number, number] = [low, points[i + 1] - 1];
+    if (!classes.get(inside)?.push(range)) classes.set(inside, [range]);
+  }
+  return [...classes.values()];
 }
 
 function withoutDeadEnds(states: State[]): State[] {
