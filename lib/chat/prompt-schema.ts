@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { isModest } from '../io/check.js';
 
 const MAX_SCHEMA_DEPTH = 32;
 const MAX_SCHEMA_VALUES = 10_000;
@@ -28,19 +29,17 @@ export const promptSchema = z.union(
   'a string or a list of messages',
 );
 
-/** llama.cpp follows a schema's nesting, and a pattern's, by recursion. */
-function isModest(schema: unknown): boolean {
-  let budget = MAX_SCHEMA_VALUES;
-  const fits = (key: string, value: unknown, depth: number): boolean => {
-    if (--budget < 0) return false;
-    if (typeof value === 'string') return key !== 'pattern' || value.length <= MAX_PATTERN;
-    if (typeof value !== 'object' || value === null) return typeof value !== 'bigint';
-    return (
-      depth < MAX_SCHEMA_DEPTH && Object.entries(value).every(([name, inner]) => fits(name, inner, depth + 1))
-    );
-  };
-  return typeof schema === 'object' && schema !== null && !Array.isArray(schema) && fits('', schema, 0);
-}
+/** llama.cpp follows the nesting of JSON, and of a pattern, by recursion. */
+const isModestObject = (json: unknown): boolean =>
+  typeof json === 'object' &&
+  json !== null &&
+  !Array.isArray(json) &&
+  isModest(json, {
+    values: MAX_SCHEMA_VALUES,
+    levels: MAX_SCHEMA_DEPTH,
+    allows: (key, value) =>
+      typeof value === 'string' ? key !== 'pattern' || value.length <= MAX_PATTERN : typeof value !== 'bigint',
+  });
 
 export const jsonSchema = z
   // Read as JSON, one of zod's own schemas would lose its rules.
@@ -49,7 +48,7 @@ export const jsonSchema = z
     'a JSON schema, such as z.toJSONSchema() gives,',
   )
   .refine(
-    isModest,
+    isModestObject,
     `a JSON schema of at most ${MAX_SCHEMA_DEPTH} levels and ${MAX_SCHEMA_VALUES} values, with no pattern over ${MAX_PATTERN} characters`,
   );
 
@@ -83,7 +82,7 @@ const OWN_VARIABLES = [
 
 export const variablesSchema = z
   .custom<Record<string, unknown>>(
-    isModest,
+    isModestObject,
     `an object of at most ${MAX_SCHEMA_DEPTH} levels and ${MAX_SCHEMA_VALUES} values`,
   )
   .refine(

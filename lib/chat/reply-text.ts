@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { messageOf } from '../io/check.js';
 import type { NativeChat, ParsedReply, ToolCall } from '../native/chat.js';
 import { addon } from '../native/load.js';
 import type { TextChunk, ToolCallPiece } from './reply.js';
@@ -61,7 +62,7 @@ export class ReplyText {
     } catch (error) {
       // A reply that was cut short need not be a whole message, and what was parsed of it stands.
       if (last) return { text: '', reasoning: '' };
-      throw error;
+      throw new Error(`The model wrote a reply that can't be parsed: ${messageOf(error)}.`, { cause: error });
     }
     const toolCalls = parsed.toolCalls.flatMap((call, index) => this.newOfCall(call, index, last));
     return {

@@ -34,6 +34,7 @@ export const show = (value: unknown): string =>
 function deepest(issue: Issue): Issue {
   if (issue.code !== 'invalid_union') return issue;
   const near = issue.errors
+    .filter(([{ path, code }]) => path.length > 0 || code !== 'invalid_type')
     .flat()
     .map(deepest)
     .find(
@@ -83,6 +84,25 @@ export function check<Schema extends z.ZodType>(
   const counted = issue.code === 'too_big' && issue.origin in UNITS;
   const got = counted ? (issue.input as string | unknown[]).length : show(issue.input);
   throw new InputError((as) => `Expected ${expectation(issue)} for ${as}, but got ${got}.`, { field });
+}
+
+interface Bounds {
+  values: number;
+  levels: number;
+  allows?: (key: string, value: unknown) => boolean;
+}
+
+/** Whether JSON is small and shallow enough for code that walks it by recursion, or without a pause. */
+export function isModest(json: unknown, { values, levels, allows = () => true }: Bounds): boolean {
+  let left = values;
+  const fits = (key: string, value: unknown, level: number): boolean => {
+    if (--left < 0 || !allows(key, value)) return false;
+    if (typeof value !== 'object' || value === null) return true;
+    const members = value as Record<string, unknown>;
+    if (level >= levels || (Array.isArray(value) && value.length > left)) return false;
+    return Object.keys(members).every((name) => fits(name, members[name], level + 1));
+  };
+  return fits('', json, 0);
 }
 
 export const messageOf = (error: unknown): string => (error as Error | undefined)?.message ?? String(error);

@@ -2,10 +2,12 @@
 import type { IncomingMessage } from 'node:http';
 import { finished } from 'node:stream/promises';
 import { z } from 'zod';
-import { check, InputError, show } from '../io/check.js';
+import { check, InputError, isModest, show } from '../io/check.js';
 import { ApiError, refuse } from './errors.js';
 
 const MAX_BODY_BYTES = 4e6;
+/** Checking a body's fields holds up every other request, for a time that grows with their number. */
+const [MAX_VALUES, MAX_LEVELS] = [100_000, 64];
 
 /** The rest of a body that is too large is read and dropped, so that its connection can carry the next request. */
 export async function readJson(incoming: IncomingMessage): Promise<unknown> {
@@ -21,11 +23,14 @@ export async function readJson(incoming: IncomingMessage): Promise<unknown> {
     if (Number(incoming.headers['content-length']) > MAX_BODY_BYTES) tooLarge();
     else finished(incoming.on('data', keep)).then(resolve, reject);
   });
+  let json: unknown;
   try {
-    return JSON.parse(new TextDecoder('utf-8', { fatal: true }).decode(Buffer.concat(chunks)));
+    json = JSON.parse(new TextDecoder('utf-8', { fatal: true }).decode(Buffer.concat(chunks)));
   } catch {
     throw new InputError('The body is not valid JSON in UTF-8.');
   }
+  if (isModest(json, { values: MAX_VALUES, levels: MAX_LEVELS })) return json;
+  throw new InputError(`The body has over ${MAX_VALUES} values or ${MAX_LEVELS} levels. Send fewer.`);
 }
 
 /** Clients send null for what they leave out. */

@@ -2,6 +2,7 @@
 import { z } from 'zod';
 import type { Message } from '../chat/prompt.js';
 import { check, show } from '../io/check.js';
+import type { ToolCall } from '../native/chat.js';
 import { fields, parseBody } from './body.js';
 import { refuse } from './errors.js';
 import {
@@ -118,7 +119,7 @@ function itemsOf(input: readonly Record<string, unknown>[], recent: RecentItems)
 
 /** An assistant's turn is several items: its reasoning, its text and its calls, in that order. */
 function messagesOf(items: readonly Item[]): Message[] {
-  const messages: Message[] = [];
+  const messages: (Message & { toolCalls?: ToolCall[] })[] = [];
   for (const item of items) {
     const last = messages.at(-1);
     const turn = last?.role === 'assistant' ? last : undefined;
@@ -127,12 +128,9 @@ function messagesOf(items: readonly Item[]): Message[] {
     } else if (item.type === 'reasoning') {
       messages.push({ role: 'assistant', content: '', reasoning: item.content || item.summary });
     } else if (item.type === 'function_call') {
-      const toolCalls = [
-        ...(turn?.toolCalls ?? []),
-        { id: item.call_id, name: item.name, arguments: item.arguments },
-      ];
-      if (turn) turn.toolCalls = toolCalls;
-      else messages.push({ role: 'assistant', content: '', toolCalls });
+      const call = { id: item.call_id, name: item.name, arguments: item.arguments };
+      if (turn) (turn.toolCalls ??= []).push(call);
+      else messages.push({ role: 'assistant', content: '', toolCalls: [call] });
     } else if (item.role === 'assistant' && turn?.content === '') {
       turn.content = item.content;
     } else {
