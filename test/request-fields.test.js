@@ -105,6 +105,7 @@ test('a history with refusals, nulls and odd arguments reaches the template', as
     },
     { role: 'user', content: 'b' },
     { role: 'assistant', content: null, tool_calls: calls },
+    { role: 'tool', content: null, tool_call_id: 'a' },
     { role: 'tool', content: 'done', tool_call_id: 'a' },
   ];
   expect(await spelt(model, (await asked({ messages })).prompt)).toMatch(
@@ -118,6 +119,7 @@ test.each([
   [CHAT, { guided_choice: ['a'] }, 'guided_choice', /would change the reply/],
   [CHAT, { web_search_options: {} }, 'web_search_options', /would change the reply/],
   [CHAT, { maxTokens: 3 }, 'maxTokens', /spelt max_tokens/],
+  [CHAT, { messages: [{ role: 'user', text: 'a' }] }, 'messages[0]', /a message with content/],
   [CHAT, { top_logprobs: 2 }, 'top_logprobs', /needs logprobs/],
   [CHAT, { continue_final_message: true }, 'continue_final_message', /the assistant's/],
   [CHAT, { max_completion_tokens: 1.5 }, 'max_completion_tokens', /whole number for max_completion_tokens/],

@@ -22,8 +22,7 @@ const formatSchema = fields(
   z.strictObject({
     type: formatType.default('text'),
     json_schema: fields(z.strictObject(namedSchema)).optional(),
-    schema: passed,
-    strict: passed,
+    ...namedSchema,
   }),
 );
 

@@ -2,7 +2,7 @@
 import { z } from 'zod';
 import { notText, unsupported } from '../chat/prompt-schema.js';
 import type { Message } from '../chat/prompt.js';
-import { fields } from './body.js';
+import { fields, withoutNulls } from './body.js';
 
 export const MAX_MESSAGES = 10_000;
 
@@ -41,30 +41,41 @@ const callSchema = fields(
   }),
 );
 
-const messageSchema = fields(
-  z
-    .object({
-      role: roleSchema,
-      content: textSchema.optional(),
-      name: z.string().optional(),
-      refusal: z.string().optional(),
-      reasoning_content: z.string().optional(),
-      reasoning: z.string().optional(),
-      tool_calls: z.array(callSchema).optional(),
-      tool_call_id: z.string().optional(),
-      function_call: unsupported('tool_calls instead'),
-      images: notText,
-      audio: notText,
-    })
-    .refine(({ role, content }) => role === 'assistant' || content !== undefined, 'a message with content'),
-).transform((message): Message => ({
-  role: message.role,
-  content: message.content ?? message.refusal ?? '',
-  name: message.name,
-  reasoning: message.reasoning_content ?? message.reasoning,
-  toolCalls: message.tool_calls?.map((call) => ({ id: call.id, ...call.function })),
-  toolCallId: message.tool_call_id,
-}));
+/** A message may have null for its content, but only the assistant's may lack the field. */
+const withEmptyContent = (message: unknown) =>
+  withoutNulls(
+    (message as { content?: unknown } | null)?.content === null
+      ? { ...(message as object), content: '' }
+      : message,
+  );
+
+const messageSchema = z
+  .preprocess(
+    withEmptyContent,
+    z
+      .object({
+        role: roleSchema,
+        content: textSchema.optional(),
+        name: z.string().optional(),
+        refusal: z.string().optional(),
+        reasoning_content: z.string().optional(),
+        reasoning: z.string().optional(),
+        tool_calls: z.array(callSchema).optional(),
+        tool_call_id: z.string().optional(),
+        function_call: unsupported('tool_calls instead'),
+        images: notText,
+        audio: notText,
+      })
+      .refine(({ role, content }) => role === 'assistant' || content !== undefined, 'a message with content'),
+  )
+  .transform((message): Message => ({
+    role: message.role,
+    content: message.content || message.refusal || '',
+    name: message.name,
+    reasoning: message.reasoning_content ?? message.reasoning,
+    toolCalls: message.tool_calls?.map((call) => ({ id: call.id, ...call.function })),
+    toolCallId: message.tool_call_id,
+  }));
 
 export const messagesSchema = z.array(messageSchema).min(1).max(MAX_MESSAGES);
 
