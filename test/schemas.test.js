@@ -4,7 +4,7 @@ const addFormats = require('ajv-formats');
 const fc = require('fast-check');
 const { z } = require('zod');
 const { InputError } = require('..');
-const { called, favour, thought } = require('./support/favour.js');
+const { called, favour, spelt, thought } = require('./support/favour.js');
 const { open, reasoningModel, tinyModel } = require('./support/fixtures.js');
 
 let model;
@@ -214,6 +214,17 @@ describe('with tools', () => {
       toolCalls: [{ name: 'f', arguments: '{"year": "1989"}' }],
       finishReason: 'stop',
     });
+  });
+
+  test('the model is told of the schema only where it has to choose between that and a call', async () => {
+    const told = async (options) =>
+      (await spelt(qwen, 'hi', { schema: both.schema, ...options })).includes('"sure"');
+    const { tools } = both;
+    expect([await told({ tools }), await told({ tools, toolChoice: 'required' }), await told({})]).toEqual([
+      true,
+      false,
+      false,
+    ]);
   });
 
   test('an answer without a call follows the schema, and a required call comes at once', async () => {

@@ -38,7 +38,9 @@ const isModestObject = (json: unknown): boolean =>
     values: MAX_SCHEMA_VALUES,
     levels: MAX_SCHEMA_DEPTH,
     allows: (key, value) =>
-      typeof value === 'string' ? key !== 'pattern' || value.length <= MAX_PATTERN : typeof value !== 'bigint',
+      typeof value === 'string'
+        ? key !== 'pattern' || value.length <= MAX_PATTERN
+        : typeof value !== 'bigint',
   });
 
 export const jsonSchema = z

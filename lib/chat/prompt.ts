@@ -2,7 +2,7 @@ import type { Engine } from '../engine/engine.js';
 import { InputError } from '../io/check.js';
 import type { NativeChat } from '../native/chat.js';
 import { addon } from '../native/load.js';
-import { fitRoles } from './roles.js';
+import { fitRoles, withInstruction } from './roles.js';
 import {
   asFunction,
   type Message,
@@ -99,6 +99,12 @@ function continuation(messages: readonly Message[], { continueLast = true }: Pro
   return { messages: begun ? messages : messages.slice(0, -1), continues: begun };
 }
 
+/** Held to either a call or JSON, a model that knows only of the tools goes on calling them. */
+const answerInstruction = ({ mayCall, mustCall }: Demands, { schema }: PromptOptions) =>
+  schema && mayCall && !mustCall
+    ? `Once you need no more tools, answer with JSON that follows this schema: ${JSON.stringify(schema)}`
+    : '';
+
 async function renderChat(engine: Engine, given: readonly Message[], options: PromptOptions) {
   const { tools = [], thinking, reasoningEffort, toolChoice, parallelToolCalls } = options;
   checkCharacters(
@@ -117,7 +123,11 @@ async function renderChat(engine: Engine, given: readonly Message[], options: Pr
   const demands = await demandsOf(options);
   const input: TemplateInput = {
     ...{ continues, thinking, toolChoice, parallelToolCalls },
-    messages: await fitRoles(engine, messages, tools.length > 0),
+    messages: await fitRoles(
+      engine,
+      withInstruction(messages, answerInstruction(demands, options)),
+      tools.length > 0,
+    ),
     variables: shown,
     tools: tools.map((tool, i) => ({ ...tool, parameters: demands.parameters[i].simple })),
     // llama.cpp's parser takes either a schema or calls. The one for calls reads JSON as it does any text.

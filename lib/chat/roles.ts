@@ -17,6 +17,15 @@ interface Irregularity {
 
 const paragraphs = (...texts: (string | undefined)[]) => texts.filter(Boolean).join('\n\n');
 
+/** Adds a paragraph to the system prompt, or makes one of it. */
+export function withInstruction(messages: readonly Message[], instruction: string): readonly Message[] {
+  if (!instruction) return messages;
+  const first = messages.at(0);
+  return first?.role === 'system'
+    ? messages.with(0, { ...first, content: paragraphs(first.content, instruction) })
+    : [{ role: 'system', content: instruction }, ...messages];
+}
+
 function mergeRuns(role: Role, messages: readonly Message[]): Message[] {
   const result: Message[] = [];
   for (const message of messages) {

@@ -2,6 +2,7 @@
 import { z } from 'zod';
 import { notText, unsupported } from '../chat/prompt-schema.js';
 import type { Message } from '../chat/prompt.js';
+import { withInstruction } from '../chat/roles.js';
 import { fields, withoutNulls } from './body.js';
 
 export const MAX_MESSAGES = 10_000;
@@ -84,11 +85,5 @@ const VERBOSITY = { low: 'Keep your answers brief.', medium: '', high: 'Give tho
 export const verbositySchema = z.enum(['low', 'medium', 'high']).default('medium');
 
 /** No local model has a setting for it, so it is asked for in the system prompt. */
-export function withVerbosity(messages: Message[], verbosity: keyof typeof VERBOSITY): Message[] {
-  const sentence = VERBOSITY[verbosity];
-  if (!sentence) return messages;
-  const [first] = messages;
-  return first.role === 'system'
-    ? messages.with(0, { ...first, content: `${first.content}\n\n${sentence}` })
-    : [{ role: 'system', content: sentence }, ...messages];
-}
+export const withVerbosity = (messages: Message[], verbosity: keyof typeof VERBOSITY) =>
+  withInstruction(messages, VERBOSITY[verbosity]);
