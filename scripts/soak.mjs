@@ -14,14 +14,20 @@ const REQUESTS = Number(process.argv[2] ?? 2000);
 const CLIENTS = 32;
 /** The first requests compile code and size the allocators' pools, so memory is compared from after these. */
 const WARM_UP = 1000;
-const [MOST_HEALTH_MS, MOST_GROWTH] = [250, 1.05];
+const MOST_HEALTH_MS = 250;
+/** What the reader made of each message is kept, up to 20,000 of them, so memory may grow a little. */
+const MOST_GROWTH = 1.1;
 const STALL_MS = 3000;
 const OVERSIZED = Buffer.alloc(5e6, ' ');
 const CHAT = '/v1/chat/completions';
 
 const scratch = mkdtempSync(join(tmpdir(), 'molace-soak-'));
 process.on('exit', () => rmSync(scratch, { recursive: true }));
-const server = fork(new URL('soak/server.mjs', import.meta.url), [scratch], { execArgv: ['--expose-gc'] });
+const server = fork(new URL('soak/server.mjs', import.meta.url), [scratch], {
+  execArgv: ['--expose-gc'],
+  // Otherwise glibc keeps tens of megabytes that were freed, more or fewer by chance, which would hide a leak.
+  env: { ...process.env, MALLOC_MMAP_THRESHOLD_: '65536', MALLOC_TRIM_THRESHOLD_: '65536' },
+});
 server.on('exit', (code, signal) => {
   if (code !== 0) throw new Error(`The server ended with ${signal ?? `code ${code}`}.`);
 });

@@ -28,6 +28,14 @@ describe('text', () => {
     expect((await model.generate('hi', { stop: 'ENDS' })).text).toBe('a ENough END b EN');
   });
 
+  test('`until` is given the text so far, and ends the reply', async () => {
+    scriptReplies(model, ['one. two.']);
+    expect(await model.generate('hi', { until: (text) => text === 'one.' })).toMatchObject({
+      text: 'one.',
+      finishReason: 'stop',
+    });
+  });
+
   test('stopping does not depend on how the text is split', () => {
     const text = (minLength) => fc.string({ unit: fc.constantFrom('a', 'b', '😀'), minLength, maxLength: 4 });
     const property = fc.property(fc.array(text(0)), fc.array(text(1), { maxLength: 3 }), (pieces, stops) => {

@@ -45,6 +45,11 @@ test.each([
   [{ json_schema: { type: 'null' } }, { schema: { type: 'null' } }],
   [{ response_format: { type: 'json_object', schema: { type: 'null' } } }, { schema: { type: 'null' } }],
   [{ logit_bias: [[5, false]] }, { logitBias: { 5: -1e4 } }],
+  [{ tools: [tool()], parallel_tool_calls: false }, { parallelToolCalls: false }],
+  [
+    { tools: [tool()], tool_choice: tool() },
+    { toolChoice: 'required', parallelToolCalls: false },
+  ],
   [{ add_generation_prompt: true }, { continueLast: false }],
   [{ verbosity: 'low' }, { prompt: [{ role: 'system', content: 'Keep your answers brief.' }, {}] }],
   [

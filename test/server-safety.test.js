@@ -95,7 +95,10 @@ test.each([
     'eight choices whose experts keep their own histories',
     { n: 8, steering: { gate: 'cosine', steer: 'reply' } },
   ],
-  ['eight choices of many experts', { n: 8, steering: { gate: 'cosine', alphas: [...Array(14).keys()] } }],
+  [
+    'eight choices of many experts',
+    { n: 8, steering: { gate: 'cosine', steer: 'reply', alphas: [...Array(16).keys()] } },
+  ],
   ['a long prompt', asking('x'.repeat(3900))],
 ])('behind %s, a short request is answered within a few decodes', async (_, fields) => {
   const own = await open(path, { vector: calibratedVector(), steering: {} });
@@ -187,6 +190,20 @@ test.each([true, false])(
   },
 );
 
+test('closing lets a slow reader have all of its reply', async () => {
+  jest
+    .spyOn(addon(), 'sample')
+    .mockResolvedValue({ token: 120, bytes: Buffer.alloc(1.5e6, 'x'), end: false });
+  const { url, close } = await serve(model, { port: 0 });
+  const sent = request(`${url}/v1/chat/completions`, { method: 'POST' });
+  const [response] = await once(
+    sent.end(JSON.stringify(asking('hi', { steering: false, max_tokens: 10 }))),
+    'response',
+  );
+  const [, body] = await Promise.all([close(), text(response)]);
+  expect(JSON.parse(body).choices[0].message.content.length).toBe(1.5e7);
+});
+
 test.each([
   [413, { authorization: 'Bearer k' }],
   [413, { authorization: 'Bearer k', 'transfer-encoding': 'chunked' }],
@@ -201,7 +218,7 @@ test.each([
     await text(response);
     return [response.statusCode, sent.socket];
   }
-  const [refused, first] = await send(Buffer.alloc(2e7, ' '), headers);
+  const [refused, first] = await send(Buffer.alloc(7e7, ' '), headers);
   const [next, second] = await send(JSON.stringify(asking('hi', { max_tokens: 1 })), {
     authorization: 'Bearer k',
   });

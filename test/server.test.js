@@ -2,6 +2,7 @@
 const { createOpenAICompatible } = require('@ai-sdk/openai-compatible');
 const { generateText, jsonSchema, Output, streamText, tool } = require('ai');
 const { OpenAI } = require('openai');
+const { addon } = require('../dist/native/load.js');
 const { open, randomVector, reasoningModel, tinyModel, THINK, END_THINK } = require('./support/fixtures.js');
 const { calibratedVector, marking } = require('./support/reader.js');
 const { scriptReplies } = require('./support/script.js');
@@ -90,6 +91,13 @@ describe('chat completions', () => {
       prompt_tokens: await model.countTokens('hi'),
       completion_tokens: 27,
     });
+  });
+
+  test('decode their prompt once for all n choices', async () => {
+    const decodes = jest.spyOn(addon(), 'decode');
+    const { usage } = await chat('q'.repeat(600), { n: 4, max_tokens: 1, steering: false });
+    const rows = decodes.mock.calls.flatMap(([, spans]) => spans.flatMap(({ tokens }) => tokens));
+    expect(rows.length).toBeLessThan(usage.prompt_tokens + 4);
   });
 
   test("list the mixture's log-probabilities", async () => {

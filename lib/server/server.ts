@@ -84,6 +84,8 @@ export async function serve(
     });
     void listener(request, response);
   });
+  // `close` calls this. Node's own would also cut off a finished reply that its client is still reading.
+  server.closeIdleConnections = () => connections.forEach((_, socket) => dropIfIdle(socket));
   server.on('connection', (socket) => {
     connections.set(socket, new Set());
     socket.once('close', () => connections.delete(socket));
@@ -96,9 +98,7 @@ export async function serve(
   return {
     url: `http://${isIPv6(host) ? `[${host}]` : host}:${(server.address() as AddressInfo).port}`,
     async close() {
-      const closed = once(server.close(), 'close');
-      for (const socket of connections.keys()) dropIfIdle(socket);
-      await closed;
+      await once(server.close(), 'close');
     },
   };
 }
