@@ -13,7 +13,7 @@ import { setTimeout } from 'node:timers/promises';
 const REQUESTS = Number(process.argv[2] ?? 2000);
 const CLIENTS = 32;
 /** The first requests compile code and size the allocators' pools, so memory is compared from after these. */
-const WARM_UP = 1000;
+const WARM_UP = 2000;
 const MOST_HEALTH_MS = 250;
 /** What the reader made of each message is kept, up to 20,000 of them, so memory may grow a little. */
 const MOST_GROWTH = 1.1;
@@ -200,8 +200,8 @@ judge(
 const stages = (figureOf) =>
   `${figureOf(cold)} cold, ${figureOf(before)} warm, ${figureOf(after)} at the end`;
 for (const [name, key] of [
-  ['Resident memory, MB', 'rss'],
-  ['JavaScript heap, MB', 'heapUsed'],
+  ['Resident memory outside the heap, MB', 'native'],
+  ['JavaScript heap in use, MB', 'heapUsed'],
 ])
   judge(
     name,

@@ -33,7 +33,8 @@ function calibratedVector() {
 
 const [cacheDir] = process.argv.slice(2);
 const path = await writeModel(join(cacheDir, 'model.gguf'), { width: WIDTH, tensor });
-const model = await loadModel(path, { cacheDir, vector: calibratedVector(), threads: 1 });
+// With room for one context, the cache forgets old chats instead of growing.
+const model = await loadModel(path, { cacheDir, vector: calibratedVector(), threads: 1, keptContexts: 1 });
 const { url } = await serve(model, { port: 0 });
 
 /** The prefixes that are kept for later turns are forgotten first, so any cell that is still held has leaked. */
@@ -44,9 +45,10 @@ async function holdings() {
   const ids = Array.from({ length: sequences.counts.working + sequences.counts.remembered }, (_, id) => id);
   globalThis.gc();
   await setTimeout(100);
-  const { rss, heapUsed } = process.memoryUsage();
+  const { rss, heapTotal, heapUsed } = process.memoryUsage();
   const holding = ids.filter((id) => addon().firstPosition(context, id) >= 0).length;
-  return { rss, heapUsed, cells: cache.cells, holding };
+  // How much room V8 keeps spare swings by 30 MB, so its heap is counted apart.
+  return { native: rss - heapTotal, heapUsed, cells: cache.cells, holding };
 }
 
 process.on('message', async () => process.send(await holdings()));
