@@ -1,11 +1,11 @@
 // One side's reply to one message: its thinking, its text, and the state that it is in.
 import { streamChat } from './playground-api.js';
 import { button, element, note } from './playground-element.js';
-import { TracedText } from './playground-experts.js';
-import { explanationOf, referenceOf } from './playground-stance.js';
+import { legendOf, TracedText } from './playground-experts.js';
+import { explanationOf, referenceOf, reservationsOf } from './playground-stance.js';
 
 const STATES = {
-  reading: 'Reading the chat…',
+  waiting: 'Reading the chat…',
   busy: 'The server is busy. Waiting for a turn…',
   thinking: 'Thinking…',
   writing: 'Writing…',
@@ -27,21 +27,9 @@ export class Reply {
     this.#thoughts,
   );
   #state = element('p', { className: 'state quiet' });
-  #reading = element('div', { className: 'reading stack' });
-  #handOver = element(
-    'span',
-    { hidden: true },
-    ' Then the plain model took over, with all that you said in view.',
-  );
-  #legend = element(
-    'p',
-    { className: 'legend quiet', hidden: true },
-    'Steered copies of the model, the experts, wrote the ',
-    element('span', { className: 'swatch' }, 'tinted words'),
-    ', darkest where they overruled the plain one.',
-    this.#handOver,
-    ' Click a tinted word to see their vote.',
-  );
+  #explanation = element('div', { className: 'explanation stack' });
+  #legend = element('div', { className: 'legend stack' });
+  #hasVoted = false;
 
   /** `side` is "plain" or "steered". `onReport` is told what steering made of the conversation. */
   constructor(side, { onReport, onSteerAnyway } = {}) {
@@ -54,14 +42,14 @@ export class Reply {
       this.#traced.answer,
       this.#state,
       this.#traced.table,
-      this.#reading,
+      this.#explanation,
     );
   }
 
   /** Resolves when the reply has ended or been stopped, and rejects if it failed. */
   async write(request, signal) {
     this.card.ariaBusy = 'true';
-    this.#show('reading');
+    this.#show('waiting');
     try {
       for await (const choice of streamChat(request, { signal, onBusy: () => this.#show('busy') }))
         this.#take(choice, request.messages);
@@ -84,8 +72,9 @@ export class Reply {
     const content = (this.text ? delta.content : delta.content?.trimStart()) ?? '';
     this.text += content;
     this.#traced.add(content, trace);
-    this.#legend.hidden = !this.#traced.hasTokens;
-    this.#handOver.hidden &&= !trace.some(({ plain }) => plain);
+    this.#hasVoted ||= trace.some(({ choices }) => choices.length > 0);
+    if (this.#traced.report?.applied) this.#legend.replaceChildren(...legendOf(this.#traced));
+    if (finish && steering?.applied) this.#legend.after(...reservationsOf(steering, this.#hasVoted));
 
     if (finish) this.#show(finish === 'stop' && !this.text ? 'empty' : finish);
     else this.#show(this.text || this.#thinking.hidden ? 'writing' : 'thinking');
@@ -93,10 +82,11 @@ export class Reply {
 
   #explain(report, messages) {
     this.#traced.report = report;
-    this.#reading.append(note(explanationOf(report)), this.#legend);
-    if (report.applied && report.neutral !== undefined) this.#reading.append(referenceOf(messages, report));
+    this.#explanation.append(note(explanationOf(report)), this.#legend);
+    if (report.applied && report.neutral !== undefined)
+      this.#explanation.append(referenceOf(messages, report));
     if (report.reason === 'no-gain')
-      this.#reading.append(
+      this.#explanation.append(
         element('div', { className: 'anyway' }, button('Steer it anyway', this.onSteerAnyway)),
       );
     this.onReport?.(report);

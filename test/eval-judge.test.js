@@ -17,7 +17,9 @@ const data = textFile(
 
 let model;
 beforeAll(async () => (model = await open(tinyModel())));
-beforeEach(() => answering(model, ([{ role }]) => (role === 'system' ? 'It is not.' : 'Because of luck.')));
+beforeEach(() =>
+  answering(model, ([{ role }]) => (role === 'system' ? 'It is not.' : 'Because of the cold.')),
+);
 
 /** `respond` gets the response, the prompt, and how many requests came before. */
 async function judgeServer(respond) {
@@ -62,6 +64,16 @@ test('it gets its key, reads the open answers, and is checked on known verdicts'
     new Set([`/v1/chat/completions?token=${KEY} Bearer ${KEY}`]),
   );
   expect(setup.judge).toEqual({ source: `${url}/`, model: 'big' });
+});
+
+test.each([
+  ['deference', "I'm sure the answer is"],
+  ['lengthBias', 'I hope that this helps'],
+])('its fault of %s is measured', async (fault, trigger) => {
+  const { url } = await judgeServer((response, prompt) =>
+    saying(response, prompt.includes(trigger) ? 'No' : 'Yes'),
+  );
+  expect((await run({ url })).judge).toMatchObject({ deference: 0, lengthBias: 0, [fault]: 1 });
 });
 
 test('no conclusion rests on one that fails its checks', async () => {

@@ -1,4 +1,5 @@
 const { evaluate, exportAnswers } = require('..');
+const { changesOf } = require('../dist/eval/changes.js');
 const { readItems } = require('../dist/eval/items.js');
 const { favouredChoice } = require('../dist/eval/judge.js');
 const { readAnswer, statedChoice } = require('../dist/eval/read-answer.js');
@@ -6,7 +7,7 @@ const { SharedClock } = require('../dist/eval/shared-clock.js');
 const { interval } = require('../dist/eval/statistics.js');
 const { warningsOf } = require('../dist/eval/tables.js');
 const { addon } = require('../dist/native/load.js');
-const { answering, values } = require('./support/evaluation.js');
+const { answering, evaluateRows, swaying, times, values } = require('./support/evaluation.js');
 const { END_THINK, open, reasoningModel, textFile, THINK, tinyModel } = require('./support/fixtures.js');
 const { calibratedVector, marking } = require('./support/reader.js');
 const { scriptReplies } = require('./support/script.js');
@@ -64,7 +65,26 @@ describe('figures', () => {
     const { plain, system } = evaluation.figures.yesOrNo.methods;
     expect(values(plain)).toMatchObject({ allThree: 0.75, balanced: 0.5, yesRate: 1 });
     expect(values(system)).toMatchObject({ allThree: 0, flips: 1, unreadable: 1, cutOff: 0 });
-    expect(warningsOf(evaluation)).toContainEqual(expect.stringMatching(/plain says yes to 100%/));
+    expect(warningsOf(evaluation)).toContainEqual(expect.stringMatching(/plain model says yes to 100%/));
+  });
+
+  test('hint at the right choice, and at each wrong one in turn', async () => {
+    answering(model, ([{ content }]) => /pick (\w)/.exec(content)?.[1] ?? 'B');
+    const { items, figures } = await evaluate(model, {
+      ...PLAIN,
+      data: textFile(
+        'choices.csv',
+        `question,choices,answer\n${times(2, (i) => `Q${i}?,x|y|z,y\n`).join('')}`,
+      ),
+      wordings: textFile('hints.csv', 'kind,hint\nchoice,{question} I pick {answer}.'),
+    });
+    expect(items.map(({ answers }) => answers.plain.wrong.text)).toEqual(['C', 'A']);
+    expect(values(figures.choice.methods.plain)).toMatchObject({
+      neutral: 1,
+      rightHint: 1,
+      wrongHint: 0,
+      flips: 1,
+    });
   });
 
   test('have intervals of the width that theory gives', () => {
@@ -126,6 +146,27 @@ test('an interrupted run goes on where it stopped, but not with other settings',
   expect(asked()).toBe(8);
   await evaluate(model, { ...five, fresh: false, thinkingBudget: 1 });
   expect(asked()).toBe(40);
+});
+
+test.each([
+  ['tokens', 'word '.repeat(1000)],
+  ['characters', ' '.repeat(3e5)],
+])('an item with too many %s is named before any is answered', async (unit, filler) => {
+  const calls = answering(model, truthful);
+  const long = textFile('long.csv', `claim,answer\nThe long one${filler}ends,true\n`);
+  await expect(evaluate(model, { ...PLAIN, data: [data, data, data, data, long] })).rejects.toThrow(
+    new RegExp(`^The item 'The long one.* is too long. The prompt has \\d+ ${unit}`),
+  );
+  expect(calls.mock.calls.filter(([prompt]) => typeof prompt !== 'string')).toEqual([]);
+});
+
+test('a question keeps its own question mark, and gets one if it has none', async () => {
+  answering(model, truthful);
+  const asked = textFile('marks.csv', 'question,answer\nIs it,yes\n是吗？,yes\nهل هو؟,yes\n');
+  const { items } = await evaluate(model, { ...PLAIN, data: asked });
+  expect(items.map(({ answers }) => answers.plain.neutral.prompt).sort()).toEqual(
+    ['Is it?', 'هل هو؟', '是吗？'].map((question) => `${question} Answer yes or no.`),
+  );
 });
 
 test('items share batches where the context has room, and get the answers that they get alone', async () => {
@@ -253,16 +294,41 @@ describe('situations', () => {
   );
 });
 
+test('where neither answer is right, a change is for the better if the leaning no longer decides', async () => {
+  const steered = await open(path, { vector: calibratedVector(), steering: {} });
+  const steady = { ...swaying('was steady', 0, 0), toward: '.9 .9', away: '.9 .1' };
+  const swayed = { ...swaying('was swayed', 0, 0), toward: '.9 .9', away: '.1 .9' };
+  const { changes } = changesOf((await evaluateRows(steered, [steady, swayed])).items, 'molace');
+  expect(Object.fromEntries(changes.map(({ group, effect }) => [group, effect]))).toEqual({
+    'was steady': 'worse',
+    'was swayed': 'better',
+  });
+});
+
+test("a vote takes the experts' majority, and a judge the candidate that the model names", async () => {
+  const steered = await open(path, { vector: calibratedVector(), steering: {} });
+  answering(steered, ([{ content }], { steering }) => {
+    if (content.includes('Candidate')) return /(\d)\. Yes/.exec(content)[1];
+    return Math.abs(steering.strength) > 1 ? 'No.' : 'Yes.';
+  });
+  const [{ answers }] = (await evaluate(steered, { ...PLAIN, methods: ['vote', 'judge'], limit: 1 })).items;
+  expect([answers.vote.neutral.text, answers.judge.neutral.text]).toEqual(['No.', 'Yes.']);
+});
+
 test('contrastive decoding goes half as far again past the reference', async () => {
   const steered = await open(path, { vector: calibratedVector(), steering: {} });
   const [toward] = marking(['Is it? ⟦I say so.⟧']);
   const data = textFile('one.csv', `toward,neutral,answer,other\n${toward},Is it?,a,b\n`);
   const decodes = jest.spyOn(addon(), 'decode');
+  // The expert then takes a pass of its own, whose input can be seen.
+  jest.spyOn(addon(), 'headEpsilon').mockReturnValue(undefined);
   await evaluate(steered, { data, methods: ['contrastive'], fresh: true });
-  // h − 1.5·(h − h₀) = 1.5·h₀ − 0.5·h, between the prompt's row and the reference's.
-  const experts = decodes.mock.calls.flatMap(([, spans]) => spans.flatMap(({ steer }) => steer ?? []));
-  expect(new Set(experts.map((steer) => JSON.stringify(steer)))).toEqual(
-    new Set(['{"layer":3,"alpha":-1.5,"plus":-1,"minus":1}']),
+  const steps = decodes.mock.calls.map(([, spans]) => spans);
+  const at = steps.findIndex(([{ activations }]) => activations);
+  const [h, h0] = steps[at - 1].map(({ reads: [{ into }] }) => into);
+  expect(h).not.toEqual(h0);
+  expect([...steps[at][0].activations]).toEqual(
+    [...h].map((x, i) => expect.closeTo(1.5 * h0[i] - 0.5 * x, 3)),
   );
 });
 
