@@ -33,7 +33,7 @@ function calibratedVector() {
 
 const [cacheDir] = process.argv.slice(2);
 const path = await writeModel(join(cacheDir, 'model.gguf'), { width: WIDTH, tensor });
-// With room for one context, the cache forgets old chats instead of growing.
+// With one context kept, the cache grows only for the requests that are running.
 const model = await loadModel(path, { cacheDir, vector: calibratedVector(), threads: 1, keptContexts: 1 });
 const { url } = await serve(model, { port: 0 });
 
