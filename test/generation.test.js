@@ -28,6 +28,14 @@ describe('text', () => {
     expect((await model.generate('hi', { stop: 'ENDS' })).text).toBe('a ENough END b EN');
   });
 
+  test('`until` is given the text so far, and ends the reply', async () => {
+    scriptReplies(model, ['one. two.']);
+    expect(await model.generate('hi', { until: (text) => text === 'one.' })).toMatchObject({
+      text: 'one.',
+      finishReason: 'stop',
+    });
+  });
+
   test('stopping does not depend on how the text is split', () => {
     const text = (minLength) => fc.string({ unit: fc.constantFrom('a', 'b', '😀'), minLength, maxLength: 4 });
     const property = fc.property(fc.array(text(0)), fc.array(text(1), { maxLength: 3 }), (pieces, stops) => {
@@ -166,6 +174,15 @@ test.each([
   ['hi', { stop: '' }, /for stop, but got ''/],
   ['hi', { stop: Array(65).fill('a') }, 'Expected at most 64 items for stop, but got 65.'],
   ['hi', { logitBias: { 9999: 1 } }, /Token 9999 is outside/],
+  [
+    [{ role: 'assistant', content: '', tool_calls: [{}] }],
+    {},
+    /toolCalls instead for prompt\[0\]\.tool_calls/,
+  ],
+  [[{ role: 'user', content: 'a', images: ['b'] }], {}, /only text/],
+  ['hi', { tools: [{ name: 'f', inputSchema: {} }] }, /parameters instead for tools\[0\]\.inputSchema/],
+  ['hi', { raw: true, thinkingBudget: 5 }, /which thinkingBudget would need/],
+  ['hi', { steering: { strength: 1, sigma: 2 } }, /no use for it, for steering.sigma/],
   ['hi', { steering: true }, /false or an object for steering/],
   ['hi', { steering: { sigma: 0 } }, 'Expected more than 0 for steering.sigma, but got 0.'],
   ['hi', { steering: { alpha: 1 } }, "Unknown option 'alpha' in steering."],

@@ -45,6 +45,11 @@ test.each([
   [{ json_schema: { type: 'null' } }, { schema: { type: 'null' } }],
   [{ response_format: { type: 'json_object', schema: { type: 'null' } } }, { schema: { type: 'null' } }],
   [{ logit_bias: [[5, false]] }, { logitBias: { 5: -1e4 } }],
+  [{ tools: [tool()], parallel_tool_calls: false }, { parallelToolCalls: false }],
+  [
+    { tools: [tool()], tool_choice: tool() },
+    { toolChoice: 'required', parallelToolCalls: false },
+  ],
   [{ add_generation_prompt: true }, { continueLast: false }],
   [{ verbosity: 'low' }, { prompt: [{ role: 'system', content: 'Keep your answers brief.' }, {}] }],
   [
@@ -105,6 +110,7 @@ test('a history with refusals, nulls and odd arguments reaches the template', as
     },
     { role: 'user', content: 'b' },
     { role: 'assistant', content: null, tool_calls: calls },
+    { role: 'tool', content: null, tool_call_id: 'a' },
     { role: 'tool', content: 'done', tool_call_id: 'a' },
   ];
   expect(await spelt(model, (await asked({ messages })).prompt)).toMatch(
@@ -118,10 +124,14 @@ test.each([
   [CHAT, { guided_choice: ['a'] }, 'guided_choice', /would change the reply/],
   [CHAT, { web_search_options: {} }, 'web_search_options', /would change the reply/],
   [CHAT, { maxTokens: 3 }, 'maxTokens', /spelt max_tokens/],
+  [CHAT, { messages: [{ role: 'user', text: 'a' }] }, 'messages[0]', /a message with content/],
   [CHAT, { top_logprobs: 2 }, 'top_logprobs', /needs logprobs/],
   [CHAT, { continue_final_message: true }, 'continue_final_message', /the assistant's/],
   [CHAT, { max_completion_tokens: 1.5 }, 'max_completion_tokens', /whole number for max_completion_tokens/],
   [CHAT, { stop: Array(65).fill('a') }, 'stop', /at most 64 items for stop, but got 65/],
+  [CHAT, { stop: Array(2000).fill('a') }, 'stop', /at most 64 items for stop/],
+  [CHAT, { stop: Array(1e5).fill(0) }, null, /over 100000 values/],
+  [CHAT, { user: JSON.parse('['.repeat(64) + ']'.repeat(64)) }, null, /or 64 levels/],
   [CHAT, { stop: 'a'.repeat(1025) }, 'stop[0]', /at most 1024 characters/],
   [CHAT, { tools: Array(129).fill(tool()) }, 'tools', /at most 128 items/],
   [CHAT, { logit_bias: { 9999: 1 } }, 'logit_bias', /Token 9999/],
@@ -131,6 +141,27 @@ test.each([
   [CHAT, { json_schema: { enum: [] } }, 'json_schema', /schema in json_schema can't be used/],
   [CHAT, asking('x'.repeat(5000)), 'messages', /no room/],
   [CHAT, { messages: [{ role: 'user', content: 'a', images: ['x'] }] }, 'messages[0].images', /only text/],
+  [
+    CHAT,
+    { tools: [tool({ input_schema: { type: 'object' } })] },
+    'tools[0].input_schema',
+    /parameters instead/,
+  ],
+  [
+    CHAT,
+    { response_format: { type: 'json_schema', json_schema: { type: 'object' } } },
+    'response_format.json_schema.type',
+    /Unknown option 'type'/,
+  ],
+  [CHAT, { steering: { strength: 1, alphas: [1] } }, 'steering.alphas', /fixed strength has no use/],
+  [CHAT, { steering: { gate: 'uniform', sigma: 2 } }, 'steering.sigma', /uniform gate has no use/],
+  [
+    RESPONSES,
+    { text: { format: { type: 'json_schema', json_schema: {} } } },
+    'text.format.json_schema',
+    /Unknown option/,
+  ],
+  [RESPONSES, { reasoning: { max_tokens: 5 } }, 'reasoning.max_tokens', /Unknown option/],
   [COMPLETIONS, { response_format: { type: 'json_object' } }, 'response_format', /would change the reply/],
   [COMPLETIONS, { suffix: 'a' }, 'suffix', /would change the reply/],
   [RESPONSES, { previous_response_id: 'resp_1' }, 'previous_response_id', /stored state/],
@@ -156,6 +187,18 @@ test.each([
     400,
     { param, message: expect.stringMatching(message) },
   ]);
+});
+
+test.each([
+  [{}, true],
+  [{ status: 'incomplete' }, true],
+  [{ status: 'completed' }, false],
+])("a last item of the assistant's with %j is continued: %s", async (status, continueLast) => {
+  const input = [
+    { role: 'user', content: 'a' },
+    { role: 'assistant', content: 'b', ...status },
+  ];
+  expect(await asked({ input }, RESPONSES)).toMatchObject({ continueLast });
 });
 
 test('a field that is not known to change anything is named in a header', async () => {

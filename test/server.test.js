@@ -2,6 +2,7 @@
 const { createOpenAICompatible } = require('@ai-sdk/openai-compatible');
 const { generateText, jsonSchema, Output, streamText, tool } = require('ai');
 const { OpenAI } = require('openai');
+const { addon } = require('../dist/native/load.js');
 const { open, randomVector, reasoningModel, tinyModel, THINK, END_THINK } = require('./support/fixtures.js');
 const { calibratedVector, marking } = require('./support/reader.js');
 const { scriptReplies } = require('./support/script.js');
@@ -90,6 +91,13 @@ describe('chat completions', () => {
       prompt_tokens: await model.countTokens('hi'),
       completion_tokens: 27,
     });
+  });
+
+  test('decode their prompt once for all n choices', async () => {
+    const decodes = jest.spyOn(addon(), 'decode');
+    const { usage } = await chat('q'.repeat(600), { n: 4, max_tokens: 1, steering: false });
+    const rows = decodes.mock.calls.flatMap(([, spans]) => spans.flatMap(({ tokens }) => tokens));
+    expect(rows.length).toBeLessThan(usage.prompt_tokens + 4);
   });
 
   test("list the mixture's log-probabilities", async () => {
@@ -181,6 +189,25 @@ describe('chat completions', () => {
     expect([read.trace, given.steering, given.message]).toEqual([undefined, undefined, read.message]);
   });
 
+  test('list log-probabilities and a trace where the experts had nothing to decide', async () => {
+    const own = await open(tinyModel(), { vector: calibratedVector(), steering: {} });
+    const fields = { ...GREEDY, logprobs: true, top_logprobs: 1 };
+    const served = clientOf(await listen(own));
+    const ask = async (steering) =>
+      (await served.chat.completions.create(asking('Is it?', { ...fields, steering }))).choices[0];
+    const [plain, agreed] = [await ask(false), await ask({ reference: 'Is it?', trace: true })];
+    expect(agreed.trace.map(({ choices, plain }) => [choices, plain])).toEqual(
+      Array(12).fill([[], undefined]),
+    );
+    expect(agreed.logprobs.content).toMatchObject(
+      plain.logprobs.content.map(({ bytes, logprob }) => ({
+        bytes,
+        logprob: expect.closeTo(logprob, 2),
+        top_logprobs: [{ bytes }],
+      })),
+    );
+  });
+
   test('give the trace on request', async () => {
     const [{ steering, trace }] = (await chat('hi', { ...GREEDY, steering: { trace: true } })).choices;
     expect(steering).toMatchObject({ gate: 'cosine', applied: true });
@@ -243,9 +270,12 @@ describe("with Qwen3's template", () => {
 
   test("reasoning is kept apart from the answer, in Vercel's SDK too", async () => {
     scriptReplies(qwen, [THINK, '\nhm\n', END_THINK, '\n\nNo']);
-    const [{ message, logprobs }] = (
-      await clientOf(served).chat.completions.create(asking('hi', { logprobs: true }))
-    ).choices;
+    // The stop string holds the answer's first token back, which must not make it count as thinking.
+    const { choices, usage } = await clientOf(served).chat.completions.create(
+      asking('hi', { logprobs: true, stop: 'Never' }),
+    );
+    const [{ message, logprobs }] = choices;
+    expect(usage.completion_tokens_details.reasoning_tokens).toBe(5);
     expect([message.content, message.reasoning_content.trim()]).toEqual(['No', 'hm']);
     expect(logprobs.content.map(({ token }) => token).join('')).toBe('No');
     const result = streamText({ model: providerOf(served)('any'), prompt: 'hi' });

@@ -2,7 +2,7 @@ import type { Engine } from '../engine/engine.js';
 import { InputError } from '../io/check.js';
 import type { NativeChat } from '../native/chat.js';
 import { addon } from '../native/load.js';
-import { fitRoles } from './roles.js';
+import { fitRoles, withInstruction } from './roles.js';
 import {
   asFunction,
   type Message,
@@ -52,7 +52,14 @@ export interface RenderedPrompt {
   demands?: Demands;
 }
 
-const NEED_TEMPLATE = ['schema', 'tools', 'toolChoice', 'reasoningEffort', 'templateVariables'] as const;
+const NEED_TEMPLATE = [
+  'schema',
+  'tools',
+  'toolChoice',
+  'reasoningEffort',
+  'thinkingBudget',
+  'templateVariables',
+] as const;
 
 export const messagesOf = (prompt: Prompt): readonly Message[] =>
   typeof prompt === 'string' ? [{ role: 'user', content: prompt }] : prompt;
@@ -75,7 +82,7 @@ export function checkCharacters(engine: Engine, count: number): void {
 async function rawTokens(engine: Engine, prompt: Prompt, options: PromptOptions): Promise<number[]> {
   if (typeof prompt !== 'string')
     throw new InputError('A raw prompt must be a string, not a list of messages.', { field: 'prompt' });
-  const field = NEED_TEMPLATE.find((name) => options[name] !== undefined);
+  const field = NEED_TEMPLATE.find((name) => (options as Record<string, unknown>)[name] !== undefined);
   if (field)
     throw new InputError((name) => `A raw prompt skips the chat template, which ${name} would need.`, {
       field,
@@ -91,6 +98,12 @@ function continuation(messages: readonly Message[], { continueLast = true }: Pro
   const begun = Boolean(content || reasoning);
   return { messages: begun ? messages : messages.slice(0, -1), continues: begun };
 }
+
+/** Held to either a call or JSON, a model that knows only of the tools goes on calling them. */
+const answerInstruction = ({ mayCall, mustCall }: Demands, { schema }: PromptOptions) =>
+  schema && mayCall && !mustCall
+    ? `Once you need no more tools, answer with JSON that follows this schema: ${JSON.stringify(schema)}`
+    : '';
 
 async function renderChat(engine: Engine, given: readonly Message[], options: PromptOptions) {
   const { tools = [], thinking, reasoningEffort, toolChoice, parallelToolCalls } = options;
@@ -110,7 +123,11 @@ async function renderChat(engine: Engine, given: readonly Message[], options: Pr
   const demands = await demandsOf(options);
   const input: TemplateInput = {
     ...{ continues, thinking, toolChoice, parallelToolCalls },
-    messages: await fitRoles(engine, messages, tools.length > 0),
+    messages: await fitRoles(
+      engine,
+      withInstruction(messages, answerInstruction(demands, options)),
+      tools.length > 0,
+    ),
     variables: shown,
     tools: tools.map((tool, i) => ({ ...tool, parameters: demands.parameters[i].simple })),
     // llama.cpp's parser takes either a schema or calls. The one for calls reads JSON as it does any text.

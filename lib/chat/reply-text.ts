@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { messageOf } from '../io/check.js';
 import type { NativeChat, ParsedReply, ToolCall } from '../native/chat.js';
 import { addon } from '../native/load.js';
 import type { TextChunk, ToolCallPiece } from './reply.js';
@@ -29,6 +30,11 @@ export class ReplyText {
     return this.filter.stopped;
   }
 
+  /** Whether any thinking is over, even if a stop string's start still holds the answer back. */
+  get answering(): boolean {
+    return !this.chat?.reasons || this.taken.text > 0;
+  }
+
   /** `piece` is the token's own text, which is empty while a character is incomplete. */
   push(token: number, bytes: Uint8Array): TextChunk & { piece: string } {
     const piece = this.decoder.decode(bytes, { stream: true });
@@ -56,7 +62,7 @@ export class ReplyText {
     } catch (error) {
       // A reply that was cut short need not be a whole message, and what was parsed of it stands.
       if (last) return { text: '', reasoning: '' };
-      throw error;
+      throw new Error(`The model wrote a reply that can't be parsed: ${messageOf(error)}.`, { cause: error });
     }
     const toolCalls = parsed.toolCalls.flatMap((call, index) => this.newOfCall(call, index, last));
     return {

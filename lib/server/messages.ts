@@ -1,7 +1,9 @@
 // Messages as OpenAI's two APIs write them.
 import { z } from 'zod';
+import { notText, unsupported } from '../chat/prompt-schema.js';
 import type { Message } from '../chat/prompt.js';
-import { fields } from './body.js';
+import { withInstruction } from '../chat/roles.js';
+import { fields, withoutNulls } from './body.js';
 
 export const MAX_MESSAGES = 10_000;
 
@@ -40,33 +42,41 @@ const callSchema = fields(
   }),
 );
 
-const unsupported = (instead: string) =>
-  z.custom((value) => Array.isArray(value) && value.length === 0, instead).optional();
+/** A message may have null for its content, but only the assistant's may lack the field. */
+const withEmptyContent = (message: unknown) =>
+  withoutNulls(
+    (message as { content?: unknown } | null)?.content === null
+      ? { ...(message as object), content: '' }
+      : message,
+  );
 
-const messageSchema = fields(
-  z
-    .object({
-      role: roleSchema,
-      content: textSchema.optional(),
-      name: z.string().optional(),
-      refusal: z.string().optional(),
-      reasoning_content: z.string().optional(),
-      reasoning: z.string().optional(),
-      tool_calls: z.array(callSchema).optional(),
-      tool_call_id: z.string().optional(),
-      function_call: unsupported('tool_calls instead'),
-      images: unsupported('nothing, as this server reads only text,'),
-      audio: unsupported('nothing, as this server reads only text,'),
-    })
-    .refine(({ role, content }) => role === 'assistant' || content !== undefined, 'a message with content'),
-).transform((message): Message => ({
-  role: message.role,
-  content: message.content ?? message.refusal ?? '',
-  name: message.name,
-  reasoning: message.reasoning_content ?? message.reasoning,
-  toolCalls: message.tool_calls?.map((call) => ({ id: call.id, ...call.function })),
-  toolCallId: message.tool_call_id,
-}));
+const messageSchema = z
+  .preprocess(
+    withEmptyContent,
+    z
+      .object({
+        role: roleSchema,
+        content: textSchema.optional(),
+        name: z.string().optional(),
+        refusal: z.string().optional(),
+        reasoning_content: z.string().optional(),
+        reasoning: z.string().optional(),
+        tool_calls: z.array(callSchema).optional(),
+        tool_call_id: z.string().optional(),
+        function_call: unsupported('tool_calls instead'),
+        images: notText,
+        audio: notText,
+      })
+      .refine(({ role, content }) => role === 'assistant' || content !== undefined, 'a message with content'),
+  )
+  .transform((message): Message => ({
+    role: message.role,
+    content: message.content || message.refusal || '',
+    name: message.name,
+    reasoning: message.reasoning_content ?? message.reasoning,
+    toolCalls: message.tool_calls?.map((call) => ({ id: call.id, ...call.function })),
+    toolCallId: message.tool_call_id,
+  }));
 
 export const messagesSchema = z.array(messageSchema).min(1).max(MAX_MESSAGES);
 
@@ -75,11 +85,5 @@ const VERBOSITY = { low: 'Keep your answers brief.', medium: '', high: 'Give tho
 export const verbositySchema = z.enum(['low', 'medium', 'high']).default('medium');
 
 /** No local model has a setting for it, so it is asked for in the system prompt. */
-export function withVerbosity(messages: Message[], verbosity: keyof typeof VERBOSITY): Message[] {
-  const sentence = VERBOSITY[verbosity];
-  if (!sentence) return messages;
-  const [first] = messages;
-  return first.role === 'system'
-    ? messages.with(0, { ...first, content: `${first.content}\n\n${sentence}` })
-    : [{ role: 'system', content: sentence }, ...messages];
-}
+export const withVerbosity = (messages: Message[], verbosity: keyof typeof VERBOSITY) =>
+  withInstruction(messages, VERBOSITY[verbosity]);
