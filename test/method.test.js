@@ -1,4 +1,6 @@
+const { setImmediate } = require('node:timers/promises');
 const fc = require('fast-check');
+const geometry = require('../dist/method/geometry.js');
 const { findDirection, separability } = require('../dist/method/direction.js');
 const { cosineGate, gaussianWeights, referenceGate } = require('../dist/method/gate.js');
 const { cosine, norm, scale, subtract } = require('../dist/method/geometry.js');
@@ -82,24 +84,40 @@ describe.each(['mean', 'pca', 'probe'])('extraction by %s', (method) => {
     return subtract(side(1), side(-1));
   });
 
-  test('recovers a planted direction, and its length, under a large offset', () => {
-    const found = findDirection(differences, method);
+  test('recovers a planted direction, and its length, under a large offset', async () => {
+    const found = await findDirection(differences, method);
     expect(cosine(found, planted)).toBeGreaterThan(0.98);
     expect(norm(found) / norm(planted)).toBeCloseTo(1, 1);
-    expect(separability(differences, method)).toBe(1);
+    expect(await separability(differences, method)).toBe(1);
   });
 
-  test('gives -v for swapped pairs', () => {
-    const swapped = findDirection(
+  test('gives -v for swapped pairs', async () => {
+    const swapped = await findDirection(
       differences.map((d) => scale(d, -1)),
       method,
     );
-    expect(norm(subtract(swapped, scale(findDirection(differences, method), -1)))).toBeLessThan(1e-4);
+    expect(norm(subtract(swapped, scale(await findDirection(differences, method), -1)))).toBeLessThan(1e-4);
   });
 
-  test('finds no separability in noise', () => {
+  test('gives the event loop a turn after every few hundred rows', async () => {
+    const many = Array.from({ length: 1500 }, (_, i) => differences[i % 60]);
+    const { dot, mean } = geometry;
+    let [rows, most, done] = [0, 0, false];
+    geometry.dot = (a, b) => (rows++, dot(a, b));
+    geometry.mean = (all) => ((rows += all.length), mean(all));
+    const finding = findDirection(many, method).finally(() => (done = true));
+    do {
+      await setImmediate();
+      [most, rows] = [Math.max(most, rows), 0];
+    } while (!done);
+    Object.assign(geometry, { dot, mean });
+    expect([most > 0, most < 1000]).toEqual([true, true]);
+    expect(cosine(await finding, planted)).toBeGreaterThan(0.98);
+  });
+
+  test('finds no separability in noise', async () => {
     expect(
-      separability(
+      await separability(
         differences.map(() => noise(1)),
         method,
       ),

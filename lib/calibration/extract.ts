@@ -59,11 +59,11 @@ export async function directionFrom(
   method: ExtractionMethod,
 ): Promise<{ direction: Float32Array; origin: Origin }> {
   const { findDirection, separability } = await import('../method/direction.js');
-  const direction = findDirection(differences, method);
+  const direction = await findDirection(differences, method);
   if (!(norm(direction) > 0)) throw new InputError(SAME_SIDES);
   return {
     direction,
-    origin: { method, pairs: differences.length, separability: separability(differences, method) },
+    origin: { method, pairs: differences.length, separability: await separability(differences, method) },
   };
 }
 

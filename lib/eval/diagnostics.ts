@@ -51,13 +51,15 @@ export async function diagnose(
   const { trace = [], steering } = await model.generate(prompt, { ...options, ...watch });
   return {
     layer,
-    points: principalComponents(centred, 2).map(([x, y], i) => ({ stance: STANCES[i % 3], x, y })),
-    probeAccuracy: layers.map(
-      (at) =>
-        separability(
-          triples(at).map(([positive, , negative]) => subtract(positive, negative)),
-          'probe',
-        ) ?? NaN,
+    points: (await principalComponents(centred, 2)).map(([x, y], i) => ({ stance: STANCES[i % 3], x, y })),
+    probeAccuracy: await Promise.all(
+      layers.map(
+        async (at) =>
+          (await separability(
+            triples(at).map(([positive, , negative]) => subtract(positive, negative)),
+            'probe',
+          )) ?? NaN,
+      ),
     ),
     reply: { prompt, alphas: steering?.alphas ?? [], trace },
   };

@@ -42,15 +42,17 @@ for (const method of ['mean', 'pca', 'probe']) {
       pairs.map(([a, b]) => subtract(a, b)),
       method,
     );
-  const clean = directionOf(sides);
-  const cells = Object.values(SPOILERS).flatMap((spoil) => {
+  const clean = await directionOf(sides);
+  const cells = Object.values(SPOILERS).map(async (spoil) => {
     const random = new Random(1);
-    const found = Array.from({ length: TRIALS }, () =>
-      directionOf(random.shuffled(sides).map((pair, i) => (i < PAIRS / 10 ? spoil(pair, random) : pair))),
+    const found = await Promise.all(
+      Array.from({ length: TRIALS }, () =>
+        directionOf(random.shuffled(sides).map((pair, i) => (i < PAIRS / 10 ? spoil(pair, random) : pair))),
+      ),
     );
     const mean = (measure) => found.reduce((sum, direction) => sum + measure(direction), 0) / TRIALS;
     const degrees = mean((direction) => (Math.acos(Math.min(1, cosine(direction, clean))) * 180) / Math.PI);
     return [`${degrees.toFixed(1)}°`, mean((direction) => norm(direction) / norm(clean)).toFixed(2)];
   });
-  console.log(`| \`${method}\` | ${cells.join(' | ')} |`);
+  console.log(`| \`${method}\` | ${(await Promise.all(cells)).flat().join(' | ')} |`);
 }
