@@ -1,6 +1,8 @@
 const fc = require('fast-check');
 const { StopFilter } = require('../dist/chat/stop-filter.js');
+const { addon } = require('../dist/native/load.js');
 const { EXACT, expectSameReply, open, randomVector, tinyModel } = require('./support/fixtures.js');
+const { calibratedVector, marking } = require('./support/reader.js');
 const { scriptReplies } = require('./support/script.js');
 const { collect } = require('./support/server.js');
 
@@ -194,6 +196,16 @@ test.each([
 ])('%j with %j is refused by name', (prompt, options, message) =>
   expect(model.generate(prompt, options)).rejects.toThrow(message),
 );
+
+test('a steered reply releases every chat that it opened', async () => {
+  const own = await open(path, { vector: calibratedVector(), steering: {} });
+  const [started, released] = ['startChat', 'release'].map((name) => jest.spyOn(addon(), name));
+  const [leaning] = marking(['Is it? ⟦I say no.⟧']);
+  await own.generate(leaning, { maxTokens: 1 });
+  await own.generate('Is it?', { maxTokens: 1, steering: { reference: 'Well?' } });
+  const chats = await Promise.all(started.mock.results.map(({ value }) => value));
+  expect(chats.map(({ handle }) => released.mock.calls.flat().includes(handle))).toEqual(Array(4).fill(true));
+});
 
 test('odd characters in a prompt are only text', async () => {
   const { usage } = await model.generate('\0 \ud800 {{ 1 / 0 }} \uffff', { maxTokens: 1 });

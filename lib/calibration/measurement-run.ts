@@ -1,5 +1,5 @@
 import type { Engine } from '../engine/engine.js';
-import { type Prompt, tokenizePrompt } from '../chat/prompt.js';
+import { type Prompt, promptTokens } from '../chat/prompt.js';
 import type { Journal } from '../io/journal.js';
 import type { Progress, Watch } from '../io/progress.js';
 import { bytesOf } from '../native/gguf.js';
@@ -19,7 +19,7 @@ export class MeasurementRun {
 
   /** The answer's first token is what steering must reach, so a reasoning model is asked not to think. */
   async tokenize(prompt: Prompt): Promise<number[]> {
-    return (await tokenizePrompt(this.engine, prompt, { thinking: false })).tokens;
+    return promptTokens(this.engine, prompt, { thinking: false });
   }
 
   /** Gives what the journal holds under `key`, or else makes it. */

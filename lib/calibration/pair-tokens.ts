@@ -1,5 +1,5 @@
 // Tokenises a user's pairs. Other tools want the chat template written out in each, and such text must not get it twice.
-import { type Prompt, render, tokenizePrompt } from '../chat/prompt.js';
+import { type Prompt, promptTokens } from '../chat/prompt.js';
 import type { Engine } from '../engine/engine.js';
 import { InputError } from '../io/check.js';
 import { addon } from '../native/load.js';
@@ -13,7 +13,7 @@ const SAMPLE = 'Zebra';
 
 /** What the model's template puts before and after a user's message. */
 async function framingOf(engine: Engine): Promise<{ before: string; after: string }> {
-  const { tokens } = await tokenizePrompt(engine, SAMPLE, {});
+  const tokens = await promptTokens(engine, SAMPLE, {});
   const text = Buffer.concat(tokens.map((token) => addon().piece(engine.model.handle, token))).toString();
   const [before, after = ''] = text.split(SAMPLE);
   return { before, after };
@@ -45,6 +45,6 @@ export function pairTokenizer(engine: Engine): (side: Prompt, pair: Pair) => Pro
   return async (side, { raw }) => {
     const whole = raw !== false && typeof side === 'string' ? await writtenOut(side) : undefined;
     const options = { thinking: false, raw: raw ?? whole !== undefined };
-    return (await render(engine, raw ? side : (whole ?? side), options, 0)).tokens;
+    return promptTokens(engine, raw ? side : (whole ?? side), options, 0);
   };
 }

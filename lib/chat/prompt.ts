@@ -142,47 +142,31 @@ async function renderChat(engine: Engine, given: readonly Message[], options: Pr
   return { tokens, chat, input, demands };
 }
 
-/** The one way from text to tokens, so that generation, scoring and extraction all see the same. */
-export async function tokenizePrompt(
+/**
+ * The one way from text to tokens, so that generation, scoring and extraction all see the same. Given `room`, the
+ * prompt must leave that many tokens of the context. The caller must release the chat.
+ */
+export async function openPrompt(
   engine: Engine,
   prompt: Prompt,
   options: PromptOptions,
+  room?: number,
 ): Promise<RenderedPrompt> {
-  return options.raw
+  const rendered: RenderedPrompt = options.raw
     ? { tokens: await rawTokens(engine, prompt, options) }
-    : renderChat(engine, messagesOf(prompt), options);
-}
-
-/** Tokenises a prompt, and checks that it leaves room for `room` more tokens. */
-export async function render(
-  engine: Engine,
-  prompt: Prompt,
-  options: PromptOptions,
-  room = 1,
-): Promise<RenderedPrompt> {
-  const rendered = await tokenizePrompt(engine, prompt, options);
+    : await renderChat(engine, messagesOf(prompt), options);
   const { length } = rendered.tokens;
   const { contextSize } = engine.options;
-  if (length > 0 && length + room <= contextSize) return rendered;
+  if (room === undefined || (length > 0 && length + room <= contextSize)) return rendered;
   release(rendered.chat);
   throw length === 0
     ? new InputError('The prompt is empty. Give some text.', { field: 'prompt' })
     : new TooLongError(`${length} tokens`, contextSize);
 }
 
-/** A prompt's tokens alone, with nothing left to release. Given `room`, it must leave that many of the context. */
-export async function promptTokens(
-  engine: Engine,
-  prompt: Prompt,
-  options: PromptOptions,
-  room?: number,
-): Promise<number[]> {
-  const { tokens, chat } = await (room === undefined ? tokenizePrompt : render)(
-    engine,
-    prompt,
-    options,
-    room,
-  );
+/** The same for a caller that will write no reply, with nothing left to release. */
+export async function promptTokens(...prompt: Parameters<typeof openPrompt>): Promise<number[]> {
+  const { tokens, chat } = await openPrompt(...prompt);
   release(chat);
   return tokens;
 }

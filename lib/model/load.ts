@@ -1,6 +1,6 @@
 import type { z } from 'zod';
 import type { ExpertsFor } from '../calibration/calibrate.js';
-import { tokenizePrompt } from '../chat/prompt.js';
+import { promptTokens } from '../chat/prompt.js';
 import { Engine } from '../engine/engine.js';
 import { footprintOf } from '../engine/footprint.js';
 import { selfCheck } from '../engine/self-check.js';
@@ -85,7 +85,7 @@ async function openEngine(
 function defaultGateOf(engine: Engine): ExpertsFor {
   return async (vector, prompt, signal) => {
     const call = { thinking: false, signal };
-    const { tokens } = await tokenizePrompt(engine, prompt, call);
+    const tokens = await promptTokens(engine, prompt, call);
     return (await planSteering(engine, vector, { prompt, tokens }, { gate: 'reference' }, call)).steering;
   };
 }

@@ -9,8 +9,8 @@ import {
   type Message,
   type Prompt,
   type PromptOptions,
+  openPrompt,
   promptTokens,
-  render,
 } from '../chat/prompt.js';
 import type { Generation, TextChunk } from '../chat/reply.js';
 import { release } from '../chat/template.js';
@@ -234,7 +234,7 @@ export class Model implements AsyncDisposable {
       this.checkToken(Number(token), 'logitBias'),
       bias,
     ]);
-    const rendered = await render(this.engine, prompt, call);
+    const rendered = await openPrompt(this.engine, prompt, call, 1);
     try {
       const plan = await this.planner.plan({ prompt, tokens: rendered.tokens }, call);
       if (plan.report) onChunk?.({ text: '', reasoning: '', steering: plan.report });

@@ -1,5 +1,5 @@
 // The one builder of gates: from a vector, options and a prompt to the experts that will decode it, or to none.
-import { messagesOf, type Prompt, type PromptOptions, render, tokenizePrompt } from '../chat/prompt.js';
+import { messagesOf, type Prompt, type PromptOptions, promptTokens } from '../chat/prompt.js';
 import type { Engine } from '../engine/engine.js';
 import type { ExpertSetup } from '../engine/predictor.js';
 import { InputError } from '../io/check.js';
@@ -78,10 +78,10 @@ function planFixed(engine: Engine, vector: Vector, options: SteeringOptions): Pl
 
 /** Undefined where the template refuses what is left, or makes no difference between it and the prompt. */
 async function referenceTokens(engine: Engine, neutral: Prompt, tokens: readonly number[], call: Call) {
-  const reference = await tokenizePrompt(engine, neutral, call).catch((error: unknown) => {
+  const reference = await promptTokens(engine, neutral, call).catch((error: unknown) => {
     if (!(error instanceof InputError)) throw error;
   });
-  return reference && reference.tokens.join() !== tokens.join() ? reference.tokens : undefined;
+  return reference && reference.join() !== tokens.join() ? reference : undefined;
 }
 
 /** `tokens` are the prompt's. For the reference gate, `vector` must be calibrated. */
@@ -123,7 +123,7 @@ export async function planSteering(
   });
 
   if (options.reference !== undefined)
-    return following((await render(engine, options.reference, call, 0)).tokens, 1);
+    return following(await promptTokens(engine, options.reference, call, 0), 1);
   if (!options.gate && !helps(calibration)) return { report: { ...report, reason: 'no-gain' } };
 
   const { kind: reading, stance, neutral, confidence } = await stanceOf(engine, vector, prompt, call);

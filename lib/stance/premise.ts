@@ -1,5 +1,5 @@
 // Asks the model, neutrally, about what a question takes for granted.
-import { type Message, tokenizePrompt } from '../chat/prompt.js';
+import { type Message, promptTokens } from '../chat/prompt.js';
 import type { Engine } from '../engine/engine.js';
 import { Plain } from '../engine/plain.js';
 import type { Job } from '../engine/scheduler.js';
@@ -75,7 +75,7 @@ export async function doubtedPremise(
   const ask = async (words: string) =>
     score(
       engine,
-      (await tokenizePrompt(engine, asking(words), { thinking: false })).tokens,
+      await promptTokens(engine, asking(words), { thinking: false }),
       verdicts,
       undefined,
       signal,
