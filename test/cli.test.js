@@ -225,7 +225,7 @@ test.each([
   [['run', 'MODEL', 'hi', '--strength', '1', '--alphas=1,2'], /no use for it, for --alphas,/],
   [['run', 'MODEL', 'hi', '--gate', 'magic'], /gate.*"reference", "cosine", "uniform"/],
   [['run', 'MODEL', 'hi', '--no-steering', '--strength', '1'], /--strength needs steering/],
-  [['run', 'MODEL', 'hi', '--layer', '9'], /layer from 1 to 3/],
+  [['run', 'MODEL', 'hi', '--layer', '9'], /layer from 1 to 3 for --layer/],
   [['run', 'MODEL', 'hi', '--vector', 'MODEL'], /not a steering vector/],
   [['run', 'MODEL', 'x'.repeat(99), '--context', '64'], /no room in a context of 64/],
   [['extract', 'MODEL', '-o', 'MODEL'], /one of the inputs/],

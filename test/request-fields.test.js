@@ -154,6 +154,9 @@ test.each([
     /Unknown option 'type'/,
   ],
   [CHAT, { steering: { strength: 1, alphas: [1] } }, 'steering.alphas', /fixed strength has no use/],
+  [CHAT, { steering: { layer: 9 } }, 'steering.layer', /1 to 3 for steering.layer/],
+  [CHAT, { steering: { reference: 'a' } }, 'steering.reference', /Only the reference gate/],
+  [CHAT, { ignore_eos: true, json_schema: {} }, 'ignore_eos', /Leave out ignore_eos/],
   [CHAT, { steering: { gate: 'uniform', sigma: 2 } }, 'steering.sigma', /uniform gate has no use/],
   [
     RESPONSES,

@@ -43,7 +43,9 @@ export class VectorMaker {
   checkLayer(layer: number, name: string, first = 1): void {
     const last = this.engine.model.layers - 1;
     if (layer < first || layer > last)
-      throw new InputError(`Expected a layer from ${first} to ${last} for ${name}, but got ${layer}.`);
+      throw new InputError((as) => `Expected a layer from ${first} to ${last} for ${as}, but got ${layer}.`, {
+        field: name,
+      });
   }
 
   checkVector(vector: Vector): void {

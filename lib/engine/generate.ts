@@ -49,7 +49,9 @@ function shortcutOf(engine: Engine, request: GenerationRequest): Shortcut | unde
 async function samplerFor({ model }: Engine, request: GenerationRequest) {
   const { chat } = request.prompt;
   if (request.ignoreEos && chat?.constrained)
-    throw new InputError('A schema or a tool call must be able to end. Leave out ignoreEos.');
+    throw new InputError((name) => `A schema or a tool call must be able to end. Leave out ${name}.`, {
+      field: 'ignoreEos',
+    });
   try {
     return await addon().createSampler(model.handle, request, chat?.handle);
   } catch (error) {

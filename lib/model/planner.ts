@@ -36,10 +36,13 @@ export class Planner {
     };
     const merged: SteeringOptions = { ...inherited, ...withoutUndefined(own) };
     if (merged.gate && merged.strength !== undefined)
-      throw new InputError('A fixed strength takes the place of a gate. Give one of the two.');
+      throw new InputError('A fixed strength takes the place of a gate. Give one of the two.', {
+        field: 'steering.strength',
+      });
     if (merged.reference !== undefined && !usesReferenceGate(merged))
       throw new InputError(
         'Only the reference gate follows a reference. Leave out either the reference, or the gate or strength.',
+        { field: 'steering.reference' },
       );
     return merged;
   }
