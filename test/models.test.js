@@ -1,9 +1,6 @@
-const { mkdirSync, readFileSync, rmSync, writeFileSync } = require('node:fs');
-const { join } = require('node:path');
-const { readHeader } = require('../dist/source/header.js');
+const { readFileSync, rmSync, writeFileSync } = require('node:fs');
 const { writeGguf } = require('../dist/native/gguf.js');
 const { addon } = require('../dist/native/load.js');
-const { cpuQuota } = require('../dist/native/threads.js');
 const {
   EXACT,
   expectSameReply,

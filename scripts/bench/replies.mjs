@@ -7,7 +7,10 @@ const speedOf = ({ timings }) => timings.tokensPerSecond;
 /** All four replies' tokens, over the time from the first of them to the last. */
 async function fourAtOnce(model, round) {
   const times = [];
-  const until = () => (times.push(performance.now()), false);
+  function until() {
+    times.push(performance.now());
+    return false;
+  }
   await Promise.all(LEADING.map((prompt) => steered(model, prompt, { maxTokens: 128, seed: round, until })));
   return (1000 * (times.length - LEADING.length)) / (times.at(-1) - times[LEADING.length - 1]);
 }

@@ -6,7 +6,10 @@ function figure({ value, least = -Infinity, most = Infinity }) {
   return value >= least && value <= most ? text : `**${text}**`;
 }
 
-const targetOf = ({ least, most }) => (least ? `≥ ${least}` : most ? `≤ ${most}` : '');
+function targetOf({ least, most }) {
+  if (least) return `≥ ${least}`;
+  return most ? `≤ ${most}` : '';
+}
 
 /** `results` has, for each model, rows of a name, a value, and the `least` or `most` that it should be. */
 export function table(results) {
