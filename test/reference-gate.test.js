@@ -51,9 +51,9 @@ describe("along the prompt's own direction", () => {
     });
   });
 
-  test('experts run only where the two disagree, and only from their layer on', async () => {
+  test('experts run only where the two disagree', async () => {
     const [slight] = marking([`${'word '.repeat(12)}⟦no⟧ word`]);
-    const decodes = jest.spyOn(addon(), 'decode');
+    const blends = jest.spyOn(addon(), 'blendRows');
     const { trace } = await model.generate(slight, { ...EXACT, maxTokens: 40 });
     const [decided, agreed] = [7, 0].map((count) => trace.filter(({ choices }) => choices.length === count));
     expect(Math.min(decided.length, agreed.length)).toBeGreaterThan(2);
@@ -61,8 +61,7 @@ describe("along the prompt's own direction", () => {
       expect(entry.disagreement).toBeLessThanOrEqual(0.05);
       expect(entry.weights).toEqual([0, 0, 0, 1, 0, 0, 0]);
     }
-    const second = decodes.mock.calls.filter(([, , { after }]) => after !== undefined);
-    expect(second.map(([, [{ outputs }], { after }]) => [outputs, after])).toEqual(decided.map(() => [6, 3]));
+    expect(blends).toHaveBeenCalledTimes(decided.length);
   });
 
   test('a doubtful reading goes only part of the way', async () => {

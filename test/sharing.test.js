@@ -111,7 +111,9 @@ test.each([
   const model = await open(tinyModel(), { contextSize: 1024, ...options });
   const ask = (seed, more) => model.generate(letters(600, seed) + more, { maxTokens: 1, steering: false });
   for (const seed of [1, 2, 3, 4]) await ask(seed, '');
-  for (const seed of [1, 2, 3, 4]) expect((await ask(seed, 'more')).usage.cachedTokens >= 600).toBe(kept);
+  const reused = [];
+  for (const seed of [1, 2, 3, 4]) reused.push((await ask(seed, 'more')).usage.cachedTokens);
+  expect(reused.every((tokens) => tokens >= 600)).toBe(kept);
 });
 
 test('the cache keeps only so many contexts', async () => {

@@ -3,11 +3,11 @@ import { constants, existsSync, statSync } from 'node:fs';
 import { open, rename, rm } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
-import { type ListFileEntry, listFiles } from '@huggingface/hub';
 import { InputError } from '../io/check.js';
 import { type GgufHeader, readGgufHeader } from '../native/gguf.js';
 import { hashFile } from './checksums.js';
 import { HubBusyError, HubClient } from './hub-client.js';
+import { type HubFile, listFiles } from './hub-listing.js';
 import type { Observer } from './located.js';
 import { type HubName, hubUrl } from './names.js';
 
@@ -18,7 +18,7 @@ const HEADER_SIZES = [2 ** 18, 2 ** 22, 2 ** 24, 2 ** 26];
 
 class ChecksumError extends Error {}
 
-const partialPath = (file: ListFileEntry, folder: string) => join(folder, `${basename(file.path)}.partial`);
+const partialPath = (file: HubFile, folder: string) => join(folder, `${basename(file.path)}.partial`);
 
 const sizeOf = (path: string) => statSync(path, { throwIfNoEntry: false })?.size ?? 0;
 
@@ -34,22 +34,16 @@ export class Repository {
     return new Repository(name, observer, await HubClient.open(name, observer));
   }
 
-  async files(): Promise<ListFileEntry[]> {
-    const { repository: repo, revision } = this.name;
-    const fetch = ((url: string) => this.client.get(url)) as typeof globalThis.fetch;
-    const files: ListFileEntry[] = [];
+  async files(): Promise<HubFile[]> {
     try {
-      for await (const entry of listFiles({ repo, revision, hubUrl: hubUrl(), fetch, recursive: true })) {
-        if (entry.type === 'file') files.push(entry);
-      }
+      return await listFiles(this.client, this.name);
     } catch (error) {
       throw this.client.explain(error);
     }
-    return files;
   }
 
   /** Fetches enough of a GGUF file to read its header, if it has one. A download into `folder` goes on from there. */
-  async header(file: ListFileEntry, folder: string): Promise<GgufHeader | undefined> {
+  async header(file: HubFile, folder: string): Promise<GgufHeader | undefined> {
     const partial = partialPath(file, folder);
     for (const size of HEADER_SIZES) {
       await this.withRetries(partial, () => this.fetchUpTo(Math.min(size, file.size), file, partial));
@@ -60,7 +54,7 @@ export class Repository {
   }
 
   /** Fetches files into a folder, going on from whatever an earlier try left there. */
-  async download(files: readonly ListFileEntry[], folder: string): Promise<void> {
+  async download(files: readonly HubFile[], folder: string): Promise<void> {
     const total = files.reduce((sum, { size }) => sum + size, 0);
     let finished = 0;
     for (const file of files) {
@@ -91,7 +85,7 @@ export class Repository {
   }
 
   private async fetchWhole(
-    file: ListFileEntry,
+    file: HubFile,
     partial: string,
     report: (bytes: number) => void,
   ): Promise<void> {
@@ -111,7 +105,7 @@ export class Repository {
   /** Makes `partial` hold the file's first `end` bytes. */
   private async fetchUpTo(
     end: number,
-    file: ListFileEntry,
+    file: HubFile,
     partial: string,
     start = sizeOf(partial),
     onChunk?: (chunk: Uint8Array) => void,

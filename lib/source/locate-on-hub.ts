@@ -3,13 +3,13 @@ import { existsSync } from 'node:fs';
 import { link, mkdir, rm } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { unescape } from 'node:querystring';
-import type { ListFileEntry } from '@huggingface/hub';
 import { InputError } from '../io/check.js';
 import { inScratchFolder } from '../io/whole-file.js';
 import { recordedChecksums } from './checksums.js';
 import { chooseModel, DEFAULT_QUANT, matchingModels, offeredTags } from './choose.js';
 import { describeModel, obstacleOf, refuseFor, shardNames } from './header.js';
 import type { Repository } from './hub.js';
+import type { HubFile } from './hub-listing.js';
 import { DESCRIPTIONS, weightFiles } from './import/source-files.js';
 import { locateImport } from './locate-in-folder.js';
 import { type Located, type LocateOptions, type Obtainable, previewImport } from './located.js';
@@ -19,7 +19,7 @@ import { namesIn } from './stores/files.js';
 import { copiesOf, hasSafetensors, heldModel, isWhole } from './stores/held.js';
 import { ollamaBlob } from './stores/ollama.js';
 
-const totalSize = (files: readonly ListFileEntry[]) => files.reduce((sum, { size }) => sum + size, 0);
+const totalSize = (files: readonly HubFile[]) => files.reduce((sum, { size }) => sum + size, 0);
 
 /** Our cache has a folder for each name that was asked for, called after what follows the repository. */
 function cacheFolder(name: HubName, cacheDir: string): string {
@@ -56,7 +56,7 @@ async function locateOnDisk(name: HubName, options: LocateOptions): Promise<Loca
 
 /** Links into `draft` whichever of the files our cache holds under another of the repository's names. */
 async function linkKnownFiles(
-  files: readonly ListFileEntry[],
+  files: readonly HubFile[],
   draft: string,
   options: LocateOptions,
 ): Promise<void> {
@@ -73,7 +73,7 @@ async function linkKnownFiles(
 
 function ggufDownload(
   repository: Repository,
-  shards: ListFileEntry[],
+  shards: HubFile[],
   name: HubName,
   options: LocateOptions,
 ): Obtainable {
@@ -111,8 +111,8 @@ function ggufDownload(
 
 function safetensorsImport(
   repository: Repository,
-  files: ListFileEntry[],
-  weights: ListFileEntry[],
+  files: HubFile[],
+  weights: HubFile[],
   name: HubName,
   options: LocateOptions,
 ): Obtainable {
