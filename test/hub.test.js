@@ -15,6 +15,15 @@ function refuse(status, headers = {}, times = Infinity) {
     url.includes('/resolve/') && times-- > 0 && response.writeHead(status, headers).end();
 }
 
+test('a listing of several pages is read to its end', async () => {
+  hub.intercept = ({ url }, response) =>
+    url.includes('recursive') &&
+    response
+      .writeHead(200, { link: `<${hub.url}/api/models/me/model/tree/main?cursor=2>; rel="next"` })
+      .end('[{ "type": "directory", "path": "other.gguf" }]');
+  expect(readFileSync(await pull(), 'utf8')).toBe('weights');
+});
+
 describe('the token', () => {
   test.each([
     [{}, 'Bearer hf_saved'],

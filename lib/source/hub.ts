@@ -84,11 +84,7 @@ export class Repository {
     }
   }
 
-  private async fetchWhole(
-    file: HubFile,
-    partial: string,
-    report: (bytes: number) => void,
-  ): Promise<void> {
+  private async fetchWhole(file: HubFile, partial: string, report: (bytes: number) => void): Promise<void> {
     // Large files are listed with their SHA-256, and small ones with their git blob id.
     const hash = file.lfs ? createHash('sha256') : createHash('sha1').update(`blob ${file.size}\0`);
     let bytes = existsSync(partial) ? await hashFile(partial, hash, this.observer.signal) : 0;

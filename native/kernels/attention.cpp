@@ -14,13 +14,15 @@
 #include <cstring>
 
 #include "ggml-impl.h"
+#include "isa.h"
 #include "vec.h"
 
 namespace molace {
 namespace {
 
-constexpr int kCells = 16;  // read together
-constexpr int kRows = 32;   // in a block, whose softmaxes must stay in cache
+constexpr int kCells = 16;      // read together
+constexpr int kRows = 32;       // in a block, whose softmaxes must stay in cache
+constexpr int kFewQueries = 2;  // up to which each converts a head's numbers for itself
 constexpr int kMaxHeadSize = 512;
 constexpr ggml_fp16_t kMasked = 0xFC00;  // −∞
 
@@ -123,19 +125,41 @@ void touch(const ggml_tensor* cache, Tile tile) {
   }
 }
 
-// Widens one head of a tile to floats, and fetches as much of the next tile, in memory order.
-void widen(const ggml_tensor* cache, Tile tile, Tile next, int head, float* out) {
+// Fetches one head's share of the next tile, in memory order.
+MOLACE_INLINE inline void fetchShare(const ggml_tensor* cache, Tile next, int head) {
   const int size = cache->ne[0], heads = cache->ne[2];
   int aheadCell = head * kCells / heads, aheadHead = head * kCells % heads;
-  for (int c = 0; c < kCells; c++, out += size) {
+  for (int c = 0; c < kCells; c++) {
     const char* ahead = headOf(cache, next[aheadCell], aheadHead);
     if (++aheadHead == heads) aheadHead = 0, aheadCell++;
     for (int line = 0; line < 2 * size; line += kCacheLine) _mm_prefetch(ahead + line, _MM_HINT_T1);
-    const auto* halves = reinterpret_cast<const __m128i*>(headOf(cache, tile[c], head));
-    for (int i = 0; i < size / 8; i++)
-      _mm256_store_ps(out + 8 * i, _mm256_cvtph_ps(_mm_loadu_si128(halves + i)));
   }
 }
+
+// One head of a tile, as the cache has it. at(c, i) is eight of cell c's numbers, from the i-th on.
+struct Stored {
+  const char* cells[kCells];
+
+  Stored(const ggml_tensor* cache, Tile tile, int head) {
+    for (int c = 0; c < kCells; c++) cells[c] = headOf(cache, tile[c], head);
+  }
+  __m256 at(int c, int i) const {
+    return _mm256_cvtph_ps(_mm_loadu_si128(reinterpret_cast<const __m128i*>(cells[c] + 2 * i)));
+  }
+};
+
+// The same in floats, which pays where several queries read it.
+struct Widened {
+  alignas(32) float numbers[kCells * kMaxHeadSize];
+  int size;
+
+  Widened(const Stored& stored, int size) : size(size) {
+    for (int c = 0; c < kCells; c++) {
+      for (int i = 0; i < size; i += 8) _mm256_store_ps(numbers + c * size + i, stored.at(c, i));
+    }
+  }
+  __m256 at(int c, int i) const { return _mm256_load_ps(numbers + c * size + i); }
+};
 
 // Every lane becomes the largest.
 __m256 spreadMax(__m256 x) {
@@ -155,23 +179,24 @@ __m256 sumEach(Vector vector) {
   return _mm256_add_ps(_mm256_permute2f128_ps(low, high, 0x20), _mm256_permute2f128_ps(low, high, 0x31));
 }
 
-__m256 scoreEight(const float* query, const float* keys, int size) {
+template <class Head>
+__m256 scoreEight(const float* query, const Head& keys, int firstCell, int size) {
   __m256 sums[8] = {};
   for (int i = 0; i < size; i += 8) {
     const __m256 x = _mm256_loadu_ps(query + i);
-    for (int c = 0; c < 8; c++) sums[c] = _mm256_fmadd_ps(x, _mm256_load_ps(keys + c * size + i), sums[c]);
+    for (int c = 0; c < 8; c++) sums[c] = _mm256_fmadd_ps(x, keys.at(firstCell + c, i), sums[c]);
   }
   return sumEach([&](int c) { return sums[c]; });
 }
 
-template <int kVectors>
-void addValues(const float* shares, const float* values, int size, float* totals) {
+template <int kVectors, class Head>
+void addValues(const float* shares, const Head& values, int first, float* totals) {
   __m256 sums[kVectors];
   for (int i = 0; i < kVectors; i++) sums[i] = _mm256_load_ps(totals + 8 * i);
   for (int c = 0; c < kCells; c++) {
     const __m256 share = _mm256_set1_ps(shares[c]);
     for (int i = 0; i < kVectors; i++) {
-      sums[i] = _mm256_fmadd_ps(share, _mm256_load_ps(values + c * size + 8 * i), sums[i]);
+      sums[i] = _mm256_fmadd_ps(share, values.at(c, first + 8 * i), sums[i]);
     }
   }
   for (int i = 0; i < kVectors; i++) _mm256_store_ps(totals + 8 * i, sums[i]);
@@ -187,11 +212,12 @@ void exponentiate(float* x) {
 }
 
 // Folds a tile of cells into one query's softmax. `hidden` is −∞ for the cells that it may not see.
-void attend(const Attention& a, float scale, const float* query, const float* hidden, const float* keys,
-            const float* values, float* state) {
+template <class Head>
+void attend(const Attention& a, float scale, const float* query, const float* hidden, const Head& keys,
+            const Head& values, float* state) {
   __m256 scores[2];
   for (int i = 0; i < 2; i++) {
-    scores[i] = _mm256_fmadd_ps(scoreEight(query, keys + 8 * i * a.keySize, a.keySize), _mm256_set1_ps(scale),
+    scores[i] = _mm256_fmadd_ps(scoreEight(query, keys, 8 * i, a.keySize), _mm256_set1_ps(scale),
                                 _mm256_load_ps(hidden + 8 * i));
   }
   __m256 largest = _mm256_load_ps(state);
@@ -208,8 +234,8 @@ void attend(const Attention& a, float scale, const float* query, const float* hi
   exponentiate(shares);
   for (int i = 0; i < 8; i++) state[kTotal + i] += shares[i] + shares[8 + i];
   int i = 0;
-  for (; i + 64 <= a.valueSize; i += 64) addValues<8>(shares, values + i, a.valueSize, state + kValues + i);
-  for (; i < a.valueSize; i += 8) addValues<1>(shares, values + i, a.valueSize, state + kValues + i);
+  for (; i + 64 <= a.valueSize; i += 64) addValues<8>(shares, values, i, state + kValues + i);
+  for (; i < a.valueSize; i += 8) addValues<1>(shares, values, i, state + kValues + i);
 }
 
 // Folds one tile into the rows from `last` down for as long as they share it. Returns the row below those.
@@ -217,7 +243,7 @@ int attendTile(const Attention& a, float scale, const Histories& histories, int 
                float* states) {
   const Tile tile = histories.tile(last, start), following = histories.tile(last, start + stride);
   if (tile.count == 0) return last - 1;
-  alignas(32) float keys[kCells * kMaxHeadSize], values[kCells * kMaxHeadSize], hidden[kRows][kCells];
+  alignas(32) float hidden[kRows][kCells];
   struct {
     const char* query;
     float* state;
@@ -234,13 +260,21 @@ int attendTile(const Attention& a, float scale, const Histories& histories, int 
   const int group = a.heads / a.k->ne[2];
   const Tile next = following.count > 0 ? following : tile;
   for (int cacheHead = 0; cacheHead < a.k->ne[2]; cacheHead++) {
-    widen(a.k, tile, next, cacheHead, keys);
-    widen(a.v, tile, next, cacheHead, values);
-    for (int r = 0; r < count; r++) {
-      for (int head = cacheHead * group; head < (cacheHead + 1) * group; head++) {
-        attend(a, scale, reinterpret_cast<const float*>(readers[r].query + head * a.q->nb[2]), hidden[r],
-               keys, values, readers[r].state + head * a.stateSize());
+    fetchShare(a.k, next, cacheHead);
+    fetchShare(a.v, next, cacheHead);
+    const auto attendAll = [&](const auto& keys, const auto& values) {
+      for (int r = 0; r < count; r++) {
+        for (int head = cacheHead * group; head < (cacheHead + 1) * group; head++) {
+          attend(a, scale, reinterpret_cast<const float*>(readers[r].query + head * a.q->nb[2]), hidden[r],
+                 keys, values, readers[r].state + head * a.stateSize());
+        }
       }
+    };
+    const Stored keys(a.k, tile, cacheHead), values(a.v, tile, cacheHead);
+    if (count * group <= kFewQueries) {
+      attendAll(keys, values);
+    } else {
+      attendAll(Widened(keys, a.keySize), Widened(values, a.valueSize));
     }
   }
   return row;

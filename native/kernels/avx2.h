@@ -9,6 +9,10 @@ namespace molace {
 
 inline __m128i load16(const void* bytes) { return _mm_loadu_si128(static_cast<const __m128i*>(bytes)); }
 
+inline __m256i loadTwo(const void* low, const void* high) {
+  return _mm256_inserti128_si256(_mm256_castsi128_si256(load16(low)), load16(high), 1);
+}
+
 // Hides a value from the compiler, which would regroup a chain of sums until it ran out of registers, or turn
 // one product into many shifts.
 inline __m256i opaque(__m256i x) {
@@ -45,6 +49,12 @@ struct Avx2 {
   static Int table(const int8_t* values) { return _mm256_broadcastsi128_si256(load16(values)); }
   static Int lookUp(Int table, Int places) { return _mm256_shuffle_epi8(table, places); }
 
+  // The 16-bit float that starts at bit `shift` of each lane.
+  static Float halves(Int x, int shift) {
+    const Int own = bits(x, shift, 0xFFFF);
+    return _mm256_cvtph_ps(_mm_packus_epi32(_mm256_castsi256_si128(own), _mm256_extracti128_si256(own, 1)));
+  }
+
   // Lane i becomes the 16-bit float at address(i).
   template <class Address>
   static Float gatherHalves(Address address) {
@@ -55,9 +65,7 @@ struct Avx2 {
   // Lane i of out[j] becomes word j of the 16 bytes at address(i).
   template <class Address>
   static void gather(Address address, Int* out) {
-    const auto two = [&](int i) {
-      return _mm256_inserti128_si256(_mm256_castsi128_si256(load16(address(i))), load16(address(i + 4)), 1);
-    };
+    const auto two = [&](int i) { return loadTwo(address(i), address(i + 4)); };
     const Int a = two(0), b = two(1), c = two(2), d = two(3);
     const Int ab0 = _mm256_unpacklo_epi32(a, b), ab1 = _mm256_unpackhi_epi32(a, b);
     const Int cd0 = _mm256_unpacklo_epi32(c, d), cd1 = _mm256_unpackhi_epi32(c, d);

@@ -31,6 +31,10 @@ struct Avx512 {
   static Int table(const int8_t* values) { return _mm512_broadcast_i32x4(load16(values)); }
   static Int lookUp(Int table, Int places) { return _mm512_shuffle_epi8(table, places); }
 
+  static Float halves(Int x, int shift) {
+    return _mm512_cvtph_ps(_mm512_cvtepi32_epi16(_mm512_srli_epi32(x, shift)));
+  }
+
   template <class Address>
   static Float gatherHalves(Address address) {
     const __m256 high = Avx2::gatherHalves([&](int lane) { return address(lane + 8); });
@@ -39,11 +43,11 @@ struct Avx512 {
 
   template <class Address>
   static void gather(Address address, Int* out) {
+    // Masked broadcasts would take as many instructions, but are slower on Zen 4.
     const auto four = [&](int i) {
-      Int x = _mm512_broadcast_i32x4(load16(address(i)));
-      x = _mm512_mask_broadcast_i32x4(x, 0x00F0, load16(address(i + 4)));
-      x = _mm512_mask_broadcast_i32x4(x, 0x0F00, load16(address(i + 8)));
-      return _mm512_mask_broadcast_i32x4(x, 0xF000, load16(address(i + 12)));
+      const __m256i low = loadTwo(address(i), address(i + 4)),
+                    high = loadTwo(address(i + 8), address(i + 12));
+      return _mm512_inserti64x4(_mm512_castsi256_si512(low), high, 1);
     };
     const Int a = four(0), b = four(1), c = four(2), d = four(3);
     const Int ab0 = _mm512_unpacklo_epi32(a, b), ab1 = _mm512_unpackhi_epi32(a, b);

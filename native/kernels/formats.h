@@ -140,7 +140,7 @@ struct IQ4_XS : Layout<block_iq4_xs, 0, kBlock, kBytes> {
   MOLACE_INLINE static void unpack(Column<Isa> column, Visit visit, GroupScales<Isa>&) {
     typename Isa::Int head[4], qs[4];  // the head's first word is d and scales_h, and its second scales_l
     column.read(0, head);
-    const auto scale = column.half(0);
+    const auto scale = Isa::halves(head[0], 0);
     MOLACE_UNROLL
     for (int block = 0; block < kBlocks; block++) {
       column.read(offsetof(block_iq4_xs, qs) + 16 * block, qs);
@@ -216,8 +216,8 @@ struct WithMins : Layout<Stored, 0, kPiece> {
       if (half == 0) return Isa::bits(head[1 + kind], 0, 0x3F3F3F3F);
       return Isa::add(Isa::bits(head[3], 4 * kind, kNibbles), Isa::bits(head[1 + kind], 2, 0x30303030));
     };
-    group.scale = column.half(0);
-    group.minusMinScale = Isa::multiply(column.half(2), Isa::spread(-1.0f));
+    group.scale = Isa::halves(head[0], 0);
+    group.minusMinScale = Isa::multiply(Isa::halves(head[0], 16), Isa::spread(-1.0f));
     for (int i = 0; i < 4; i++) group.mins[i] = Isa::bits(sixBits(1, i / 2), i % 2 * 8, 0x00FF00FF);
     const Int multipliers[] = {sixBits(0, 0), sixBits(0, 1)};
 

@@ -39,6 +39,10 @@ struct Neon {
     return vreinterpretq_s32_s8(vqtbl1q_s8(vreinterpretq_s8_s32(table), vreinterpretq_u8_s32(places)));
   }
 
+  static Float halves(Int x, int shift) {
+    return vcvt_f32_f16(vreinterpret_f16_s16(vmovn_s32(bits(x, shift, 0xFFFF))));
+  }
+
   template <class Address>
   static Float gatherHalves(Address address) {
     const auto h = [&](int lane) { return numberAt<int16_t>(address(lane)); };

@@ -15,12 +15,11 @@ const peakBytes = (pid) =>
 
 /** From starting `run` to its first output, and its peak memory a little later. */
 async function coldRun({ model }, cli, prompt) {
-  const args = [cli, 'run', model.info.path, prompt, '--ignore-eos', '--backend', 'cpu'];
+  const args = [cli, 'run', model.info.path, prompt, '--ignore-eos', '--no-thinking', '--backend', 'cpu'];
   let child;
   const time = await timed(() => {
-    child = spawn(process.execPath, args, { stdio: ['ignore', 'pipe', 'pipe'] });
-    // A model's thinking goes to stderr.
-    return Promise.race([once(child.stdout, 'data'), once(child.stderr, 'data')]);
+    child = spawn(process.execPath, args, { stdio: ['ignore', 'pipe', 'ignore'] });
+    return once(child.stdout, 'data');
   });
   await new Promise((resolve) => setTimeout(resolve, 1000));
   const peak = peakBytes(child.pid);
@@ -44,7 +43,7 @@ async function coldStarts(race, cli, [short, long]) {
   const rows = [];
   let peak;
   for (const [size, prompt] of Object.entries({ short, long })) {
-    const tokens = await race.model.countTokens(prompt);
+    const tokens = await race.model.countTokens(prompt, { thinking: false });
     const ours = await coldRun(race, cli, prompt);
     const theirs = [await coldStock(race, true, tokens), await coldStock(race, false, tokens)];
     const least = (figure) => Math.min(...theirs.map((each) => each[figure]));
@@ -60,7 +59,7 @@ async function coldStarts(race, cli, [short, long]) {
 /** Both sides find the prompt cached, so that what HTTP adds is at its largest share. */
 async function overHttp({ model, library }, [short, long]) {
   const server = await library('server/server.js').serve(model, { port: 0 });
-  const stalls = monitorEventLoopDelay({ resolution: 1 });
+  let stall = 0;
   const rows = [];
   for (const [size, content] of Object.entries({ short, long })) {
     const messages = [{ role: 'user', content }];
@@ -77,9 +76,11 @@ async function overHttp({ model, library }, [short, long]) {
       const text = await response.text();
       if (!response.ok) throw new Error(text);
     };
+    const stalls = monitorEventLoopDelay({ resolution: 1 });
     stalls.enable();
     await direct();
     stalls.disable();
+    stall = Math.max(stall, stalls.max / 1e6);
     const times = await inTurns({ library: () => timed(direct), http: () => timed(post) });
     rows.push({
       name: `Time over HTTP against the library's, ${size} prompt`,
@@ -88,7 +89,7 @@ async function overHttp({ model, library }, [short, long]) {
     });
   }
   await server.close();
-  return [...rows, { name: 'Longest stall of the event loop, in ms', value: stalls.max / 1e6 }];
+  return [...rows, { name: 'Longest stall of the event loop, in ms', value: stall }];
 }
 
 export async function interfaces(race, cli) {

@@ -15,6 +15,13 @@ using Lanes = int __attribute__((vector_size(64)));
 #define _mm512_srai_epi32(x, count) (__m512i)((Lanes)(x) >> (count))
 #undef _mm256_dpbusd_avx_epi32
 #define _mm256_dpbusd_avx_epi32 simde_mm256_dpbusd_epi32
+using Shorts = short __attribute__((vector_size(32)));
+#undef _mm512_cvtepi32_epi16
+#undef _mm512_cvtph_ps
+#define _mm512_cvtepi32_epi16(x) (__m256i) __builtin_convertvector((Lanes)(x), Shorts)
+#define _mm512_cvtph_ps(x)                                                               \
+  _mm512_insertf32x8(_mm512_castps256_ps512(_mm256_cvtph_ps(_mm256_castsi256_si128(x))), \
+                     _mm256_cvtph_ps(_mm256_extracti128_si256(x, 1)), 1)
 
 #include "avx-vnni.h"
 #include "avx512.h"
