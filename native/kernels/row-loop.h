@@ -12,7 +12,8 @@ constexpr int kRowBlock = 64;     // activation rows that share one unpacking
 constexpr int kInStep = 8;        // of those, how many have their sums in registers at once
 constexpr int kMostStreamed = 2;  // a prompt and its reference
 
-constexpr size_t kFetchAhead = 6144;  // bytes, over all lanes
+// How far ahead weights are fetched: this many groups over all lanes, but no more than so many bytes in each.
+constexpr size_t kGroupsAhead = 48, kMostBytesAhead = 768;
 
 inline int64_t dividedUp(int64_t count, int64_t size) { return (count + size - 1) / size; }
 inline int64_t groupCount(int64_t width) { return dividedUp(width, kGroup); }
@@ -148,10 +149,11 @@ struct Tile {
 // group fetches for its share of the lanes.
 template <class Isa, class Format>
 MOLACE_INLINE inline void fetchAhead(Column<Isa> column, int piece) {
+  constexpr size_t kAhead = std::min(kMostBytesAhead, kGroupsAhead / Isa::kLanes * Format::kGroupBytes);
   const auto firstLaneOf = [](int piece) { return piece * Isa::kLanes / Format::kPieces; };
   for (int lane = firstLaneOf(piece); lane < firstLaneOf(piece + 1); lane++) {
     for (size_t line = 0; line < Format::kGroupBytes; line += 64)
-      Isa::prefetch(column.first + column.rows[lane] + kFetchAhead / Isa::kLanes + line);
+      Isa::prefetch(column.first + column.rows[lane] + kAhead + line);
   }
 }
 
