@@ -102,6 +102,8 @@ target_compile_definitions(molace PRIVATE
 if(MOLACE_SANITIZERS)
   set(flags -g -fsanitize=${MOLACE_SANITIZERS} -fno-sanitize=vptr -fno-sanitize-recover=all)
   set_source_files_properties(${ADDON_SOURCES} ${KERNEL_SOURCES} TARGET_DIRECTORY molace ggml-cpu PROPERTIES COMPILE_OPTIONS "${flags}")
+  # Optimised as well as instrumented, its unrolled loops would take many minutes to compile.
+  set_property(SOURCE native/kernels/product.cpp TARGET_DIRECTORY ggml-cpu APPEND PROPERTY COMPILE_OPTIONS -Og)
   target_link_options(molace PRIVATE ${flags})
   target_link_options(ggml-cpu PRIVATE ${flags})
 endif()
