@@ -71,6 +71,15 @@ async function startWorker() {
   return { child, endpoint: `127.0.0.1:${port}` };
 }
 
+test('under --rpc, a fault in the model is named, and no worker is blamed', async () => {
+  const { endpoint } = await startWorker();
+  const faulty = await tinyModel({ metadata: { 'llama.expert_used_count': 3 } });
+  expect(await cli(['run', faulty, 'hi', '--no-steering', '--rpc', endpoint])).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(/^molace-cpp: This llama model.*n_expert_used.*\n$/),
+  });
+});
+
 describe('RPC', () => {
   let workers, rpc;
   beforeAll(async () => {

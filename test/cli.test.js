@@ -1,12 +1,10 @@
 const { spawn } = require('node:child_process');
 const { once } = require('node:events');
 const { readFileSync } = require('node:fs');
-const { connect, createServer } = require('node:net');
 const { text } = require('node:stream/consumers');
 const { formatTrace } = require('../dist/cli/trace.js');
 const {
   CLI,
-  cleanups,
   cli,
   open,
   randomVector,
@@ -15,7 +13,6 @@ const {
   textFile,
   tinyModel,
 } = require('./support/fixtures.js');
-const { eventually } = require('./support/server.js');
 
 let model, vector, steered;
 beforeAll(async () => {
@@ -174,36 +171,6 @@ test('extract writes a vector that inspect describes, and says when pairs carry 
     width: 64,
     pairs: 24,
     method: 'mean',
-  });
-});
-
-test('under --rpc, a fault in the model is named, and no worker is blamed', async () => {
-  const finder = createServer().listen(0, '127.0.0.1');
-  await once(finder, 'listening');
-  const { port } = finder.address();
-  await once(finder.close(), 'close');
-  const worker = spawn(process.execPath, [
-    CLI,
-    'worker',
-    '--port',
-    String(port),
-    '--threads',
-    '1',
-    '--backend',
-    'cpu',
-  ]);
-  cleanups.push(() => worker.kill());
-  await eventually(() => {
-    const socket = connect(port, '127.0.0.1');
-    return once(socket, 'connect').then(
-      () => socket.destroy(),
-      () => false,
-    );
-  });
-  const faulty = await tinyModel({ metadata: { 'llama.expert_used_count': 3 } });
-  expect(await cli(['run', faulty, 'hi', '--no-steering', '--rpc', `127.0.0.1:${port}`])).toMatchObject({
-    code: 1,
-    stderr: expect.stringMatching(/^molace-cpp: This llama model.*n_expert_used.*\n$/),
   });
 });
 
