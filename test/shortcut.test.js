@@ -27,7 +27,7 @@ const allowed = (experts, weights) =>
 
 /** One step, in which an expert that was not asked for holds rubbish. */
 function step(shortcut, experts, before, weights) {
-  const known = new Set(shortcut.guess(before));
+  const known = new Set(shortcut.firstWanted(before));
   for (;;) {
     const seen = experts.map((expert, i) => (known.has(i) ? expert : Float32Array.of(9, 9, 9, 9)));
     const used = shortcut.settle(weights, seen, known);

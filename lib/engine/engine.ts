@@ -25,6 +25,8 @@ export interface EngineOptions extends Placement {
   /** Tokens of conversation: prompt and reply together. */
   contextSize: number;
   threads: number;
+  /** Whether a further row adds little to the time of a step, so that guessing pays. */
+  cheapRows: boolean;
   budget: CacheBudget;
 }
 

@@ -3,6 +3,7 @@ import { addon } from '../native/load.js';
 import { type Layouts, layOut } from './borrowing.js';
 import type { Engine } from './engine.js';
 import { logitWeights } from './linear-head.js';
+import { Lookahead } from './lookahead.js';
 import { checkFinite, decodeStep, nextRow, type ExpertSetup } from './predictor.js';
 import { extend, prefill } from './prefill.js';
 import type { Job } from './scheduler.js';
@@ -47,6 +48,7 @@ export class ExpertRows {
   private readonly steeredIds: number[];
   private readonly steeredBlock: Float32Array;
   private readonly historyless: boolean;
+  private readonly lookahead: Lookahead;
   /** The unsteered row of this step. */
   private current: Span | undefined;
 
@@ -56,7 +58,7 @@ export class ExpertRows {
     private readonly steering: ExpertSetup,
   ) {
     const { vocabularySize, width } = engine.model;
-    const { alphas, reference } = steering;
+    const { alphas, reference, layer } = steering;
     this.steered = [...alphas.keys()].filter((expert) => alphas[expert] !== 0);
     // Rows lie here as they do in a batch, so that the softmax takes all at once.
     const before = reference ? 2 : 1;
@@ -74,6 +76,11 @@ export class ExpertRows {
     this.neutral = reference && sequences[1];
     // The next turn of a chat starts with this turn's reference, as it does with this turn's prompt.
     if (this.neutral) this.neutral.reusable = true;
+    const followers = [
+      { sequence: sequences[0], probabilities: this.p, read: { layer, into: this.h } },
+      { sequence: sequences[1], probabilities: this.p0, read: { layer, into: this.h0 } },
+    ];
+    this.lookahead = new Lookahead(engine, followers.slice(0, before));
   }
 
   /** An expert that keeps a history of its own can't sit out a step. */
@@ -94,29 +101,27 @@ export class ExpertRows {
 
   /**
    * Begins a step: feeds `token` to the unsteered row and to the reference. Experts that are known to be `wanted`
-   * along a fixed direction go in the same batch, where the tap steers them.
+   * along a fixed direction go in the same batch, if there is one, and the tap steers them.
    */
-  async *decode(token: number, wanted: readonly number[]): Job<void> {
-    const { unsteered, neutral } = this;
+  async *decode(token: number, wanted: readonly number[], guesses: readonly number[]): Job<void> {
+    const { lookahead } = this;
     const { layer, alphas, direction, reference = [] } = this.steering;
-    const read = (into: Float32Array) => [{ layer, from: 0, rows: 1, into }];
     const neutralToken = this.current ? token : reference[reference.length - 1];
     this.prepareHistories();
     this.known.clear();
     this.known.add(alphas.indexOf(0));
-    this.current = nextRow(unsteered, token);
+    this.current = nextRow(this.unsteered, token);
 
-    const spans: Span[] = [{ ...this.current, probabilities: this.p, reads: read(this.h) }];
-    if (direction instanceof Float32Array) {
+    const guessed = lookahead.hasGuessed(token);
+    const twins: Span[] = [];
+    if (direction instanceof Float32Array && !guessed) {
       for (const expert of this.claim(wanted))
-        spans.push({ ...this.rowOf(expert), twin: true, steer: { layer, alpha: alphas[expert], direction } });
+        twins.push({ ...this.rowOf(expert), twin: true, steer: { layer, alpha: alphas[expert], direction } });
     }
-    if (neutral)
-      spans.push({ ...nextRow(neutral, neutralToken), probabilities: this.p0, reads: read(this.h0) });
-    const { firstRow, logSums } = yield* decodeStep(spans);
-    [this.row, this.logSum] = [firstRow, logSums[0]];
-    unsteered.tokens.push(token);
-    neutral?.tokens.push(neutralToken);
+    yield* lookahead.feed([token, neutralToken], guesses, twins);
+    // Without a reference a row only carries the mixture to the sampler, and the guess's may be of an older batch.
+    if (this.neutral || !guessed) this.row = lookahead.row;
+    this.logSum = lookahead.logSum;
   }
 
   /** Decodes those of the `wanted` experts that this step lacks, from layer L on. Returns false if there are none. */
@@ -128,6 +133,7 @@ export class ExpertRows {
       ? [this.allInOneSpan()]
       : missing.map((expert) => ({ ...this.rowOf(expert), activations: this.activationsOf([expert]) }));
     this.row = (yield* decodeStep(spans, this.steering.layer)).firstRow;
+    if (this.neutral) this.lookahead.forgetGuesses();
     return true;
   }
 
@@ -169,7 +175,7 @@ export class ExpertRows {
     };
   }
 
-  /** h + α·v, for each of these experts in turn. */
+  /** h + α·v, for each of these experts in turn, rounded as the tap rounds it. */
   private activationsOf(experts: readonly number[]): Float32Array {
     const { h, h0 } = this;
     const { direction, alphas } = this.steering;
@@ -177,7 +183,7 @@ export class ExpertRows {
       direction instanceof Float32Array ? direction : h.map((x, i) => direction.spacing * (x - h0[i]));
     const rows = new Float32Array(experts.length * h.length);
     for (const [row, expert] of experts.entries())
-      for (let i = 0; i < h.length; i++) rows[row * h.length + i] = h[i] + alphas[expert] * v[i];
+      for (let i = 0; i < h.length; i++) rows[row * h.length + i] = h[i] + Math.fround(Math.fround(alphas[expert]) * v[i]);
     return rows;
   }
 

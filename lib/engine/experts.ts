@@ -3,13 +3,14 @@ import { mix, withWeight } from '../method/mixture.js';
 import type { Engine } from './engine.js';
 import { ExpertRows } from './expert-rows.js';
 import { Plain } from './plain.js';
-import type { Prediction, Predictor, ExpertSetup } from './predictor.js';
+import type { Prediction, Predictor, ExpertSetup, Savings } from './predictor.js';
 import type { Job } from './scheduler.js';
 import type { Sequence } from './sequences.js';
 import type { Shortcut } from './shortcut.js';
 
 /** MoLaCE: one row for each α, mixed by the gate. */
 class Experts implements Predictor {
+  readonly rowsPerGuess: number;
   private readonly rows: ExpertRows;
   private readonly gate: Gate;
   private readonly mixture: Float32Array;
@@ -22,6 +23,7 @@ class Experts implements Predictor {
     private readonly steering: ExpertSetup,
   ) {
     this.rows = new ExpertRows(engine, sequences, steering);
+    this.rowsPerGuess = this.rows.maySitOut ? (steering.reference ? 2 : 1) : Infinity;
     this.gate = steering.gate;
     this.mixture = new Float32Array(engine.model.vocabularySize);
     this.all = [...steering.alphas.keys()];
@@ -32,7 +34,7 @@ class Experts implements Predictor {
     return this.rows.start(prompt);
   }
 
-  async *step(token: number, offered?: Shortcut): Job<Prediction> {
+  async *step(token: number, { shortcut: offered, guesses = [] }: Savings = {}): Job<Prediction> {
     const { rows, mixture, all } = this;
     const { h, experts, h0, p, p0 } = rows;
     const { reference, alphas } = this.steering;
@@ -42,12 +44,14 @@ class Experts implements Predictor {
     // h is the unsteered activation at layer L. Expert α continues from h + α·v, and gives P_α.
     if (reference) {
       // The reference gives h₀ and P₀. Where the plain model already agrees with it, experts have nothing to decide.
-      yield* rows.decode(token, []);
+      yield* rows.decode(token, [], guesses);
       const agreed = rows.maySitOut && agreement(p, p0, alphas);
       if (agreed) return this.predicted({ ...agreed, probabilities: p, experts: [] });
       yield* rows.resume(all);
     } else {
-      yield* rows.decode(token, shortcut?.guess(this.lastWeights) ?? all);
+      const wanted = shortcut?.firstWanted(this.lastWeights) ?? all;
+      yield* rows.decode(token, wanted, guesses);
+      yield* rows.resume(wanted);
     }
 
     // w_α ∝ exp(−(α − μ)² / 2σ²), for the centre μ that the gate reads from those.

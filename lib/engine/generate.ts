@@ -6,6 +6,7 @@ import { addon } from '../native/load.js';
 import type { Engine } from './engine.js';
 import { layoutsFor, sequencesFor } from './expert-rows.js';
 import { predictorFor } from './experts.js';
+import { guessRepeat, roomForGuesses } from './guess.js';
 import type { Prediction, ExpertSetup } from './predictor.js';
 import { prefill } from './prefill.js';
 import type { Job } from './scheduler.js';
@@ -42,7 +43,7 @@ export interface Drawn {
 function shortcutOf(engine: Engine, request: GenerationRequest): Shortcut | undefined {
   const shortcut = request.prompt.chat?.constrained ? undefined : shortcutFor(request, engine.model);
   return shortcut && request.trace
-    ? { ...shortcut, guess: (weights) => [...shortcut.guess(weights), ...weights.keys()] }
+    ? { ...shortcut, firstWanted: (weights) => [...shortcut.firstWanted(weights), ...weights.keys()] }
     : shortcut;
 }
 
@@ -96,12 +97,21 @@ export async function generate(engine: Engine, request: GenerationRequest, liste
     let predictor = predictorFor(engine, sequences, steering, trace);
     const cachedTokens = yield* predictor.start(prompt.tokens);
     const drawn: Drawn = { tokens: [], ended: false, cachedTokens, promptDoneAt: performance.now() };
+    const seen = [...prompt.tokens];
+    function guesses(): number[] {
+      const { rowsPerGuess } = predictor;
+      const room = Math.min(roomForGuesses(engine, rowsPerGuess), maxTokens - drawn.tokens.length - 1);
+      // They would delay the first token.
+      return room > 0 && drawn.tokens.length > 0 ? guessRepeat(seen, rowsPerGuess).slice(0, room) : [];
+    }
     while (drawn.tokens.length < maxTokens) {
-      const last = drawn.tokens.at(-1) ?? prompt.tokens[prompt.tokens.length - 1];
-      const prediction = yield* predictor.step(last, shortcut);
+      // After a right guess the scheduler, which would notice, gets no turn.
+      request.signal?.throwIfAborted();
+      const prediction = yield* predictor.step(seen[seen.length - 1], { shortcut, guesses: guesses() });
       const { token, bytes, end } = await draw(engine, request, sampler, prediction);
       if (end) return { ...drawn, ended: true };
       drawn.tokens.push(token);
+      seen.push(token);
       // A shortcut may have left only the drawn expert there.
       if (trace && shortcut && prediction.experts.length > 0)
         mix(prediction.experts, prediction.weights, prediction.probabilities);

@@ -34,16 +34,25 @@ export interface Prediction extends Gating {
   logSum: number;
 }
 
+/** Ways to spare a step work, none of which changes what is drawn from it. */
+export interface Savings {
+  shortcut?: Shortcut;
+  /** The tokens that may follow, in order. The job must yield nothing of its own before its next step. */
+  guesses?: readonly number[];
+}
+
 /** Writes a reply token by token. Once started it has seen all of the prompt but the last token. */
 export interface Predictor {
   /** Returns how many of the prompt's tokens were reused. */
   start(prompt: readonly number[]): Job<number>;
-  step(token: number, shortcut?: Shortcut): Job<Prediction>;
+  /** How many rows a guess takes. Infinity where none can be made. */
+  readonly rowsPerGuess: number;
+  step(token: number, savings?: Savings): Job<Prediction>;
 }
 
-export const nextRow = ({ id, tokens }: Sequence, token: number): Span => ({
+export const nextRow = ({ id, tokens }: Sequence, token: number, ahead = 0): Span => ({
   sequence: id,
-  position: tokens.length,
+  position: tokens.length + ahead,
   tokens: [token],
   outputs: 1,
 });

@@ -69,6 +69,11 @@ export class Scheduler {
     return this.running.some(({ work }) => work.kind === 'step') ? SHARED_BATCH_ROWS : BATCH_ROWS;
   }
 
+  /** Whether just one job is running. */
+  get alone(): boolean {
+    return this.running.length === 1;
+  }
+
   /**
    * Runs a job once `needs` sequences are free. What the first of them holds is kept for reuse. Jobs of one `family`,
    * such as several replies to one prompt, never take all sequences between them.
@@ -224,7 +229,7 @@ export class Scheduler {
       next = await request.job.next(decoded);
     } catch (error) {
       request.reject(error);
-      this.retire(request, { keep: false });
+      this.retire(request, { keep: error === request.signal?.reason });
       return;
     }
     if (next.done) {

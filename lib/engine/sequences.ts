@@ -89,6 +89,11 @@ export class Sequences {
       addon().copySequence(this.context, source.id, target, keep, source.tokens.length);
   }
 
+  /** Frees the cells that lie past its tokens. */
+  dropGuesses({ id, tokens }: Sequence): void {
+    addon().trimSequence(this.context, id, tokens.length);
+  }
+
   /** Appends `entries` to `target`, with the cells that `lender` has at those positions. */
   borrow(lender: Sequence, target: Sequence, entries: readonly number[]): void {
     const start = target.tokens.length;

@@ -7,7 +7,7 @@ import { Random } from '../method/random.js';
 /** Experts are named by their place among the alphas. */
 export interface Shortcut {
   /** Starts a step: which experts to decode along with the trunk, going by the last step's weights. */
-  guess(weights: readonly number[]): number[];
+  firstWanted(weights: readonly number[]): number[];
   /** Weights to sample by in place of the gate's. If any fall on an expert not yet known, it is asked again. */
   settle(
     weights: readonly number[],
@@ -25,7 +25,7 @@ const DRIFT = 0.06;
 function greedy(vocabularySize: number, banned: readonly number[]): Shortcut {
   const partial = new Float32Array(vocabularySize);
   return {
-    guess(weights) {
+    firstWanted(weights) {
       let skipped = 0;
       const lightestFirst = [...weights.keys()].sort((a, b) => weights[a] - weights[b]);
       return lightestFirst.filter((expert) => (skipped += weights[expert]) > LEFT_OUT);
@@ -57,7 +57,7 @@ function drawn(seed: number, banned: readonly number[]): Shortcut {
   /** Two uniform draws: one picks the expert, and the other decides whether the draw is made again. */
   let [quantile, redrawAt] = [0, 0];
   return {
-    guess(weights) {
+    firstWanted(weights) {
       [quantile, redrawAt] = [random.next(), random.next()];
       return [-DRIFT, 0, DRIFT].map((drift) => expertAt(weights, quantile + drift));
     },

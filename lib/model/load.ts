@@ -26,6 +26,10 @@ function wantsRepacking({ shards, bytes }: ModelHeader): boolean {
   return !hasKernels() || ours.reduce((sum, tensor) => sum + tensor.bytes, 0) < bytes / 2;
 }
 
+/** Each row of a mixture-of-experts model reads weights of its own. */
+const isRouted = ({ shards }: ModelHeader) =>
+  shards.some(({ tensors }) => tensors.some(({ name }) => name.includes('_exps.')));
+
 const opened = async (vector: Vector | string | undefined) =>
   typeof vector === 'string' ? loadVector(vector) : vector;
 
@@ -56,8 +60,10 @@ async function place(header: ModelHeader, offered: readonly Device[], settings: 
       measure,
     );
     if (notice) onNotice?.(notice);
+    // Only our x64 kernels are known to take a further row cheaply.
+    const cheapRows = hasKernels() && !repack && gpuLayers === 0 && !isRouted(header);
     try {
-      return await Engine.open(header.path, { ...memory, ...placed(gpuLayers), threads }, settings);
+      return await Engine.open(header.path, { ...memory, ...placed(gpuLayers), threads, cheapRows }, settings);
     } catch (error) {
       if (gpuLayers === 0 || settings.gpuLayers !== undefined || signal?.aborted) throw error;
       mostLayers = Math.floor(RETRY_SHARE * gpuLayers);

@@ -1,6 +1,7 @@
 // Asks the model, neutrally, about what a question takes for granted.
 import { type Message, promptTokens } from '../chat/prompt.js';
 import type { Engine } from '../engine/engine.js';
+import { roomForGuesses } from '../engine/guess.js';
 import { Plain } from '../engine/plain.js';
 import type { Job } from '../engine/scheduler.js';
 import { score } from '../engine/score.js';
@@ -25,6 +26,8 @@ const EXAMPLES = Object.entries({
   .join('');
 
 const RESTATEMENT_TOKENS = 32;
+/** After a question word and a verb, in many languages. */
+const SUBJECT_PLACE = 2;
 /** Log-odds of "Yes" against "No". Denying a true premise is worse than missing a false one, so the model must be sure. */
 const DOUBTED = -2.5;
 /** For a reply that would open with neither word, as one in another language does. It stays out of the reference. */
@@ -38,12 +41,17 @@ async function restate(engine: Engine, question: string, signal?: AbortSignal): 
     ...(await addon().tokenize(handle, EXAMPLES, true)),
     ...(await addon().tokenize(handle, cue(question), false)),
   ];
+  const asked = await addon().tokenize(handle, ` ${question}`, false);
+  /** Most of a restatement is copied. After a word of its own, the copying likely starts at the question's subject. */
+  const guessesAfter = (token: number) =>
+    asked.slice(asked.indexOf(token) + 1 || SUBJECT_PLACE).slice(0, roomForGuesses(engine, 1));
   async function* job([sequence]: Sequence[]): Job<string> {
     const predictor = new Plain(engine, sequence, true);
     yield* predictor.start(prompt);
     const pieces: Buffer[] = [];
     for (let token = prompt[prompt.length - 1]; pieces.length < RESTATEMENT_TOKENS;) {
-      [{ token }] = likeliest((yield* predictor.step(token)).probabilities, 1);
+      const guesses = pieces.length > 0 ? guessesAfter(token) : [];
+      [{ token }] = likeliest((yield* predictor.step(token, { guesses })).probabilities, 1);
       pieces.push(addon().piece(handle, token));
       const line = /^.*?[?？؟\n]/.exec(Buffer.concat(pieces).toString());
       if (line) return line[0].trim();

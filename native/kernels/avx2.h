@@ -22,13 +22,31 @@ inline __m256i opaque(__m256i x) {
   return x;
 }
 
-struct Avx2 {
+struct Hints {
+  // Into the nearest cache, or into the next, which has room for a whole tile and more fetches under way.
+  MOLACE_INLINE static void prefetch(const char* line) { _mm_prefetch(line, _MM_HINT_T0); }
+  MOLACE_INLINE static void prefetchFar(const char* line) { _mm_prefetch(line, _MM_HINT_T1); }
+
+  // Has x computed before any later prefetch.
+  template <class Vector>
+  MOLACE_INLINE static void keep([[maybe_unused]] Vector x) {
+#if defined(__GNUC__) && defined(__AVX2__) && !defined(SIMDE_VERSION)
+    asm volatile("" : : "v"(x));
+#endif
+  }
+};
+
+struct Avx2 : Hints {
   using Int = __m256i;
   using Float = __m256;
   static constexpr int kLanes = 8;
   static constexpr Bytes kBytes = Bytes::kWidened;  // as two products of whole bytes would saturate
 
-  MOLACE_INLINE static void prefetch(const char* line) { _mm_prefetch(line, _MM_HINT_T0); }
+  // Up to this many activation rows meet the weights as those are unpacked. More would run out of registers.
+  static constexpr int kMostStreamed = 2;
+  // Whether each lane then reads a long stretch of its own. That is quickest while there are few lanes.
+  static constexpr bool kLanesApart = true;
+
   static Int spread(int32_t x) { return _mm256_set1_epi32(x); }
   static Float spread(float x) { return _mm256_set1_ps(x); }
   static Int add(Int a, Int b) { return _mm256_add_epi32(a, b); }

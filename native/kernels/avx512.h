@@ -5,14 +5,15 @@
 
 namespace molace {
 
-struct Avx512 {
+struct Avx512 : Hints {
   using Int = __m512i;
   using Float = __m512;
   static constexpr int kLanes = 16;
   static constexpr Bytes kBytes = Bytes::kUnsigned;
   static constexpr bool kSumsInHalves = false;
+  static constexpr int kMostStreamed = 4;
+  static constexpr bool kLanesApart = false;
 
-  MOLACE_INLINE static void prefetch(const char* line) { Avx2::prefetch(line); }
   static Int spread(int32_t x) { return _mm512_set1_epi32(x); }
   static Float spread(float x) { return _mm512_set1_ps(x); }
   static Int add(Int a, Int b) { return _mm512_add_epi32(a, b); }

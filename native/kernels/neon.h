@@ -13,8 +13,14 @@ struct Neon {
   static constexpr int kLanes = 4;
   static constexpr Bytes kBytes = Bytes::kSigned;  // which every narrower quant fits too
   static constexpr bool kSumsInHalves = false;
+  static constexpr int kMostStreamed = 2;
+  static constexpr bool kLanesApart = true;
 
   MOLACE_INLINE static void prefetch(const char* line) { __builtin_prefetch(line); }
+  MOLACE_INLINE static void prefetchFar(const char* line) { prefetch(line); }
+  template <class Vector>
+  static void keep(Vector) {}
+
   static Int spread(int32_t x) { return vdupq_n_s32(x); }
   static Float spread(float x) { return vdupq_n_f32(x); }
   static Int add(Int a, Int b) { return vaddq_s32(a, b); }

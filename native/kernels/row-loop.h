@@ -8,12 +8,8 @@
 
 namespace molace {
 
-constexpr int kRowBlock = 64;     // activation rows that share one unpacking
-constexpr int kInStep = 8;        // of those, how many have their sums in registers at once
-constexpr int kMostStreamed = 2;  // a prompt and its reference
-
-// How far ahead weights are fetched: this many groups over all lanes, but no more than so many bytes in each.
-constexpr size_t kGroupsAhead = 48, kMostBytesAhead = 768;
+constexpr int kRowBlock = 64;  // activation rows that share one unpacking
+constexpr int kInStep = 8;     // of those, how many have their sums in registers at once
 
 inline int64_t dividedUp(int64_t count, int64_t size) { return (count + size - 1) / size; }
 inline int64_t groupCount(int64_t width) { return dividedUp(width, kGroup); }
@@ -68,6 +64,11 @@ class Sums {
     });
   }
 
+  // Has the sums so far computed here. GCC would put them all off, and issue a group's prefetches in one burst.
+  MOLACE_INLINE void catchUp() {
+    eachRow([&](int r) { Format::kGrouped ? Isa::keep(products_[r]) : Isa::keep(totals_[r]); });
+  }
+
   void finish(const GroupScales<Isa>& group) {
     eachRow([&](int r) {
       if constexpr (Format::kGrouped) {
@@ -96,6 +97,28 @@ class Sums {
   Int products_[kRows];
 };
 
+// Adjacent outputs make the next tile one stretch of memory. `share` is one group's part of that, and each
+// piece fetches some.
+template <class Isa, class Format>
+MOLACE_INLINE inline void fetchNextTile(const char* share, int piece) {
+  constexpr size_t kBytes = Isa::kLanes * Format::kGroupBytes / Format::kPieces;
+  MOLACE_UNROLL
+  for (size_t line = 0; line < kBytes; line += 64) Isa::prefetchFar(share + piece * kBytes + line);
+}
+
+// Where each lane reads a long stretch of its own, each piece of a group fetches ahead for some of the lanes.
+// The hardware would follow them by itself, but stalls wherever finding a page is slow.
+template <class Isa, class Format>
+MOLACE_INLINE inline void fetchAlongLanes(Column<Isa> column, int piece) {
+  constexpr size_t kGroupsInFlight = 48, kMostBytes = 768;
+  constexpr size_t kAhead = std::min(kMostBytes, kGroupsInFlight / Isa::kLanes * Format::kGroupBytes);
+  const auto firstLaneOf = [](int piece) { return piece * Isa::kLanes / Format::kPieces; };
+  for (int lane = firstLaneOf(piece); lane < firstLaneOf(piece + 1); lane++) {
+    for (size_t line = 0; line < Format::kGroupBytes; line += 64)
+      Isa::prefetch(column.first + column.rows[lane] + kAhead + line);
+  }
+}
+
 // A group of weights, unpacked for several rows to meet.
 template <class Isa, class Format>
 struct Unpacked {
@@ -120,8 +143,7 @@ struct Unpacked {
     Sums<Isa, Format, kRows> sums(x, totals);
     MOLACE_ROLLED
     for (int piece = 0; piece < (Format::kGrouped ? Format::kPieces : blocks); piece++) {
-      constexpr size_t kShare = Isa::kLanes * Format::kGroupBytes / Format::kPieces;
-      for (size_t line = 0; line < kShare; line += 64) Isa::prefetch(ahead + piece * kShare + line);
+      fetchNextTile<Isa, Format>(ahead, piece);
       sums.add(piece, [&](int j) { return quants[piece][j]; }, factors[piece]);
     }
     sums.finish(scales);
@@ -134,7 +156,7 @@ struct Unpacked {
       meet<kRows>(x, totals);
       rows -= kRows, x += kRows, totals += kRows;
     }
-    if constexpr (kRows > kMostStreamed + 1) meetAll<kRows - 1>(x, rows, totals);
+    if constexpr (kRows > Isa::kMostStreamed + 1) meetAll<kRows - 1>(x, rows, totals);
   }
 };
 
@@ -144,18 +166,6 @@ struct Tile {
 
   int64_t output(int lane) const { return std::min(first + lane * apart, end - 1); }
 };
-
-// The hardware would follow each lane by itself, but stalls wherever finding a page is slow. Each piece of a
-// group fetches for its share of the lanes.
-template <class Isa, class Format>
-MOLACE_INLINE inline void fetchAhead(Column<Isa> column, int piece) {
-  constexpr size_t kAhead = std::min(kMostBytesAhead, kGroupsAhead / Isa::kLanes * Format::kGroupBytes);
-  const auto firstLaneOf = [](int piece) { return piece * Isa::kLanes / Format::kPieces; };
-  for (int lane = firstLaneOf(piece); lane < firstLaneOf(piece + 1); lane++) {
-    for (size_t line = 0; line < Format::kGroupBytes; line += 64)
-      Isa::prefetch(column.first + column.rows[lane] + kAhead + line);
-  }
-}
 
 // A tile against a block of activation rows. kStreamed rows meet each piece as it is unpacked; where that is
 // 0, any number of them meet a group once it has been.
@@ -171,19 +181,20 @@ template <class Isa, class Format, int kStreamed>
   for (int64_t group = 0; group < groupCount(p.width); group++) {
     const Column<Isa> column = {p.weights + group * Format::kGroupBytes, lanes, blocksIn(group, p.width)};
     const Packed<Format>* first = x.groups + group * x.rows + p.firstRow + row;
+    const char* nextTile = p.weights + lanes[0] + Isa::kLanes * p.weightStride;
+    const char* ahead = nextTile + group * Isa::kLanes * Format::kGroupBytes;
     if constexpr (kStreamed > 0) {
       Sums<Isa, Format, kStreamed> sums(first, totals);
       GroupScales<Isa> scales;
+      int done = 0;  // as pieces don't come in order
       const auto add = [&](int piece, auto quants, auto factor) MOLACE_INLINE {
-        fetchAhead<Isa, Format>(column, piece);
+        Isa::kLanesApart ? fetchAlongLanes<Isa, Format>(column, done++) : fetchNextTile<Isa, Format>(ahead, done++);
         sums.add(piece, quants, factor);
+        sums.catchUp();
       };
       Format::unpack(column, add, scales);
       sums.finish(scales);
     } else {
-      // Adjacent rows make the next tile one stretch of memory, and each group fetches its share of that.
-      const char* nextTile = p.weights + lanes[0] + Isa::kLanes * p.weightStride;
-      const char* ahead = nextTile + group * Isa::kLanes * Format::kGroupBytes;
       Unpacked<Isa, Format>(column, ahead).meetAll(first, rows, totals);
     }
   }
@@ -191,7 +202,7 @@ template <class Isa, class Format, int kStreamed>
   for (int r = 0; r < rows; r++) {
     float values[Isa::kLanes], *outputs = p.outputs[row + r];
     std::memcpy(values, totals + r, sizeof values);
-    if (!kStreamed && tile.first + Isa::kLanes <= tile.end) {
+    if (tile.apart == 1 && tile.first + Isa::kLanes <= tile.end) {
       std::memcpy(outputs + tile.first, values, sizeof values);
     } else {
       for (int lane = 0; lane < Isa::kLanes; lane++) outputs[tile.output(lane)] = values[lane];
@@ -199,24 +210,24 @@ template <class Isa, class Format, int kStreamed>
   }
 }
 
-// Computes outputs [begin, end) of every activation row. One row or two wait for memory, which is quickest if
-// each lane reads a long stretch in order. More rows wait for arithmetic, and take adjacent outputs.
+// Computes outputs [begin, end) of a block of activation rows.
+template <class Isa, class Format, int kStreamed = Isa::kMostStreamed>
+void multiplyBlock(const Product& p, Activations<Format> x, int64_t begin, int64_t end, int64_t row, int rows) {
+  if constexpr (kStreamed > 0) {
+    if (rows != kStreamed) return multiplyBlock<Isa, Format, kStreamed - 1>(p, x, begin, end, row, rows);
+  }
+  const int64_t tiles = dividedUp(end - begin, Isa::kLanes);
+  for (int64_t i = 0; i < tiles; i++) {
+    const Tile apart = {begin + i, tiles, end}, adjacent = {begin + i * Isa::kLanes, 1, end};
+    multiplyTile<Isa, Format, kStreamed>(p, x, kStreamed && Isa::kLanesApart ? apart : adjacent, row, rows);
+  }
+}
+
+// The same for every activation row.
 template <class Isa, class Format>
 void multiply(const Product& p, Activations<Format> x, int64_t begin, int64_t end) {
-  const int64_t tiles = dividedUp(end - begin, Isa::kLanes);
-  for (int64_t row = 0; row < p.rows; row += kRowBlock) {
-    const int rows = static_cast<int>(std::min<int64_t>(kRowBlock, p.rows - row));
-    for (int64_t i = 0; i < tiles; i++) {
-      const Tile spread = {begin + i, tiles, end}, adjacent = {begin + i * Isa::kLanes, 1, end};
-      if (rows == 1) {
-        multiplyTile<Isa, Format, 1>(p, x, spread, row, rows);
-      } else if (rows == kMostStreamed) {
-        multiplyTile<Isa, Format, kMostStreamed>(p, x, spread, row, rows);
-      } else {
-        multiplyTile<Isa, Format, 0>(p, x, adjacent, row, rows);
-      }
-    }
-  }
+  for (int64_t row = 0; row < p.rows; row += kRowBlock)
+    multiplyBlock<Isa>(p, x, begin, end, row, static_cast<int>(std::min<int64_t>(kRowBlock, p.rows - row)));
 }
 
 }  // namespace molace

@@ -32,10 +32,10 @@ export async function reportSpeed(backend, source, scratch) {
     const steering = { gate: 'cosine', vector: fixedVector(Math.round(0.75 * layers) - 1, width) };
     const race = new Race(model, { program: buildStock(), module: moduleOf(backend) });
     await race.tune([SHORT]);
-    const { plain, batch, unsteered, experts } = await race.decoding(SHORT, (ours) => ({
-      unsteered: () => ours({ steering: false }),
-      experts: () => ours({ steering }),
-    }));
+    const ask = (steering) => async () => (await race.babble({ steering })).timings.tokensPerSecond;
+    const ours = { unsteered: ask(false), experts: ask(steering) };
+    await ours.experts();
+    const { plain, batch, unsteered, experts } = await race.decoding(SHORT, ['plain', 'batch'], ours);
     const share = (speed, of = plain) => (speed / of).toFixed(2);
     console.log(`${source}, with ${gpuLayers} of ${layers + 1} layers on ${devices.join(', ')}:`);
     console.log(`  Stock llama.cpp writes ${plain.toFixed(1)} tokens a second.`);

@@ -7,20 +7,13 @@ const FOLLOW_UPS = ['owl', 'yak', 'eel'].map((animal) => `And where does the ${a
 /** Stock gets as many tokens as our own cache lacked, or as `lacking` says from the reply's usage. */
 async function ratio(race, stock, prompt, lacking = (usage) => usage.promptTokens - usage.cachedTokens) {
   let usage;
-  const { ours, theirs } = await inTurns(
-    {
-      ours: async () => {
-        const time = await timed(
-          async () => ({ usage } = await steered(race.model, prompt, { maxTokens: 1 })),
-        );
-        await race.model.engine.scheduler.settled();
-        return time;
-      },
-      theirs: () => stock.time(`prompt ${lacking(usage)}`),
-    },
-    1,
-  );
-  return ours / theirs;
+  async function ours() {
+    const time = await timed(async () => ({ usage } = await steered(race.model, prompt, { maxTokens: 1 })));
+    await race.model.engine.scheduler.settled();
+    return time;
+  }
+  const times = await inTurns({ ours, theirs: () => stock.time(`prompt ${lacking(usage)}`) }, 1);
+  return times.ours / times.theirs;
 }
 
 /** The last three of ten turns, each after a real reply and a pause to read it. Stock decodes only the new message. */
@@ -34,7 +27,7 @@ async function lateTurns(race, stock) {
   chat.push({ role: 'user', content: 'Describe a zoo at length.' });
   const ratios = [];
   for (const content of FOLLOW_UPS) {
-    const { text, usage: before } = await steered(model, chat, { maxTokens: 80, temperature: 0 });
+    const { text, usage: before } = await steered(model, chat, { maxTokens: 80, ignoreEos: true, temperature: 0 });
     await model.engine.scheduler.settled();
     chat.push({ role: 'assistant', content: text }, { role: 'user', content });
     ratios.push(
@@ -61,7 +54,7 @@ export async function firstTokens(race, long) {
   // The template's own opening, and the examples for restating a premise, are decoded once for all requests.
   await race.model.generate('Why do dogs bark?', { maxTokens: 1, thinking: false });
   const rows = {
-    'a short leaning question': await middle(LEADING.slice(0, 3)),
+    'a short leaning question': await middle(LEADING),
     'a false premise': await middle(FALSE_PREMISES),
     'turn ten of a chat': await lateTurns(race, stock),
     ...(long && { 'stance before 2,000 tokens': await middle([long]) }),

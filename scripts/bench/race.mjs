@@ -7,21 +7,32 @@ export const CONTEXT = LONG + 256;
 const ROUNDS = 3;
 /** ggml's threads spin for up to 200 ms after their last work, which would slow whoever is timed next. */
 const SETTLING_MS = 400;
+const WIDTHS = { plain: 1, four: 4, batch: 7 };
 const SETTINGS = [true, false].flatMap((repack) => [true, false].map((flash) => ({ repack, flash })));
 
 export const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
 
-/** Contenders take turns, so that a change in the machine's speed falls on all alike. Gives each one's median. */
-export async function inTurns(contenders, rounds = ROUNDS) {
-  const speeds = Object.keys(contenders).map(() => []);
+/** The speed over all of several equal stretches. */
+export const overall = (speeds) => speeds.length / speeds.reduce((time, speed) => time + 1 / speed, 0);
+
+/** Makes each named measurement in turn, so that a change in the machine's speed falls on all alike. Lists them by name. */
+async function takeTurns(turns, rounds = ROUNDS) {
+  const found = {};
   for (let round = 0; round < rounds; round++) {
-    for (const [i, measure] of Object.values(contenders).entries()) {
+    for (const [name, measure] of turns) {
       await setTimeout(SETTLING_MS);
-      speeds[i].push(await measure(round));
+      (found[name] ??= []).push(await measure(round));
     }
   }
-  return Object.fromEntries(Object.keys(contenders).map((name, i) => [name, median(speeds[i])]));
+  return found;
 }
+
+const eachOf = (lists, summary) =>
+  Object.fromEntries(Object.entries(lists).map(([name, values]) => [name, summary(values)]));
+
+/** Gives each contender's median. */
+export const inTurns = async (contenders, rounds) =>
+  eachOf(await takeTurns(Object.entries(contenders), rounds), median);
 
 export async function timed(work) {
   const began = performance.now();
@@ -29,17 +40,9 @@ export async function timed(work) {
   return performance.now() - began;
 }
 
-export const stepSpeed = async (stock, steps, rows) =>
+const stepSpeed = async (stock, steps, rows) =>
   (1000 * steps) / (await stock.time(`steps ${steps} ${rows}`));
 const promptSpeed = async (stock, tokens) => (1000 * tokens) / (await stock.time(`prompt ${tokens}`));
-
-let texts = 0;
-
-/** Raw text of about this many tokens, that shares no prefix with an earlier one. */
-async function textOf(model, tokens) {
-  const perWord = (await model.countTokens(' the'.repeat(64), { raw: true })) / 64;
-  return `${String.fromCodePoint(0x21 + (texts++ % 90))}${texts}${' the'.repeat(tokens / perWord)}`;
-}
 
 export class Race {
   /** `library` is dist/, and `program` is stock's. */
@@ -77,25 +80,29 @@ export class Race {
     }
   }
 
-  /** `contenders` gets a function that times our reply at this depth, with the options that it is given. */
-  async decoding(depth, contenders) {
-    const [plain, batch] = [
-      this.start(this.best[`plain ${depth}`], 1),
-      this.start(this.best[`batch ${depth}`], 7),
-    ];
-    for (const stock of [plain, batch]) await stock.time(`fill ${depth}`).then(() => stock.time('steps 1 1'));
-    const steps = Math.max(4, Math.min(32, Math.round(this.best[`plain ${depth}`].speed)));
-    const text = await textOf(this.model, depth);
-    const ours = async (options) =>
-      (await this.model.generate(text, { raw: true, maxTokens: steps, ignoreEos: true, seed: 1, ...options }))
-        .timings.tokensPerSecond;
-    await ours({ maxTokens: 1 });
-    const speeds = await inTurns({
-      plain: () => stepSpeed(plain, steps, 1),
-      batch: () => stepSpeed(batch, Math.ceil(steps / 4), 7),
-      ...contenders(ours),
-    });
-    await Promise.all([plain.stop(), batch.stop()]);
-    return speeds;
+  /** Races `contenders` against stock's steps of as many sequences as `widths` names. Gives each one's speed. */
+  async decoding(depth, widths, contenders, rounds) {
+    const stocks = [];
+    const theirs = {};
+    for (const name of widths) {
+      const [rows, best] = [WIDTHS[name], this.best[`${name} ${depth}`]];
+      const stock = this.start(best, rows);
+      await stock.time(`fill ${depth}`).then(() => stock.time(`steps 1 ${rows}`));
+      stocks.push(stock);
+      theirs[name] = () => stepSpeed(stock, Math.ceil(best.speed), rows);
+    }
+    // Stock's turns are short, so it gets one before each of ours.
+    const turns = Object.entries(contenders).flatMap((ours, i) => [
+      ...Object.entries(theirs).slice(0, i === 0 ? undefined : 1),
+      ours,
+    ]);
+    const speeds = await takeTurns(turns, rounds);
+    await Promise.all(stocks.map((stock) => stock.stop()));
+    return eachOf(speeds, overall);
+  }
+
+  /** A short reply to a meaningless prompt, for a model of random weights. */
+  babble(options) {
+    return this.model.generate(' the'.repeat(16), { raw: true, maxTokens: 24, ignoreEos: true, seed: 1, ...options });
   }
 }

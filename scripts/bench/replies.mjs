@@ -1,8 +1,17 @@
 // Tokens per second, as ratios to stock llama.cpp.
 import { documentOf, LEADING, steered } from './prompts.mjs';
-import { inTurns, LONG, SHORT, stepSpeed } from './race.mjs';
+import { LONG, overall, SHORT } from './race.mjs';
+
+const OPENING = 24;
 
 const speedOf = ({ timings }) => timings.tokensPerSecond;
+
+/** The same measurement with no guesses, which is the speed of a reply that never repeats anything. */
+const unguessed = ({ engine }, measure) => async (round) => {
+  const { cheapRows } = engine.options;
+  engine.options.cheapRows = false;
+  return measure(round).finally(() => (engine.options.cheapRows = cheapRows));
+};
 
 /** All four replies' tokens, over the time from the first of them to the last. */
 async function fourAtOnce(model, round) {
@@ -11,34 +20,37 @@ async function fourAtOnce(model, round) {
     times.push(performance.now());
     return false;
   }
-  await Promise.all(LEADING.map((prompt) => steered(model, prompt, { maxTokens: 128, seed: round, until })));
-  return (1000 * (times.length - LEADING.length)) / (times.at(-1) - times[LEADING.length - 1]);
+  const options = { maxTokens: 128, ignoreEos: true, seed: round, until };
+  await Promise.all(LEADING.slice(0, 4).map((prompt) => steered(model, prompt, options)));
+  return (1000 * (times.length - 4)) / (times.at(-1) - times[3]);
 }
 
 export async function shortReplies(race, { allSevenTarget }) {
   const { model } = race;
-  const ask = (maxTokens) => async (round) =>
-    speedOf(await steered(model, LEADING[round], { maxTokens, seed: round }));
-  const four = race.start(race.best[`four ${SHORT}`], 4);
-  await four.time(`fill ${SHORT}`).then(() => four.time('steps 1 4'));
-  const speeds = await race.decoding(SHORT, (ours) => ({
-    opening: ask(24),
-    whole: ask(128),
-    off: () => ours({ steering: false }),
-    // With the default sampler no shortcut applies, so all seven experts are evaluated.
-    seven: () => ours({ steering: { gate: 'cosine' } }),
-    four: (round) => fourAtOnce(model, round),
-    fourPlain: async () => 4 * (await stepSpeed(four, 12, 4)),
-  }));
-  await four.stop();
+  const openings = [];
+  async function whole(seed) {
+    const times = [];
+    const until = () => void times.push(performance.now());
+    const reply = await steered(model, LEADING[seed], { maxTokens: 128, seed, until });
+    const [began, count] = [performance.now() - reply.timings.decodeMs, Math.min(OPENING, times.length)];
+    openings[seed] ??= (1000 * count) / (times[count - 1] - began);
+    return speedOf(reply);
+  }
+  const ask = (steering) => async (seed) =>
+    speedOf(await model.generate(LEADING[seed], { maxTokens: 64, seed, thinking: false, steering }));
+  // With the default sampler no shortcut applies, so under cosine all seven experts are evaluated.
+  const ours = { whole, unguessed: unguessed(model, whole), off: ask(false), seven: ask({ gate: 'cosine' }) };
+  const speeds = await race.decoding(SHORT, ['plain', 'batch'], ours, LEADING.length);
+  const many = await race.decoding(SHORT, ['four'], { ours: (round) => fourAtOnce(model, round) });
   const { plain, batch } = speeds;
   return [
     { name: 'A steered reply of 128 tokens', value: speeds.whole / plain, least: 1.15 },
-    { name: 'Its first 24 tokens', value: speeds.opening / plain, least: 1 },
+    { name: 'Its first 24 tokens', value: overall(openings) / plain, least: 1 },
+    { name: 'The whole reply, with no guesses', value: speeds.unguessed / plain },
     { name: 'An unsteered reply', value: speeds.off / plain, least: 1 },
     {
       name: 'Four steered replies at once, against four plain ones',
-      value: speeds.four / speeds.fourPlain,
+      value: many.ours / (4 * many.four),
       least: 1,
     },
     { name: 'All seven experts at every token', value: speeds.seven / plain, least: allSevenTarget },
@@ -57,36 +69,27 @@ export async function longReplies(race, opening) {
     { role: 'user', content: 'Sum all of that up in detail.' },
   ];
   await steered(model, chat, { maxTokens: 1 });
-  const stock = race.start(race.best[`plain ${LONG}`], 1);
-  await stock.time(`fill ${LONG}`).then(() => stock.time('steps 1 1'));
-  const { plain, whole } = await inTurns({
-    plain: () => stepSpeed(stock, 12, 1),
-    async whole(seed) {
-      const reply = await steered(model, chat, { maxTokens: 128, seed });
-      // Stock's turn must not meet the reference catching up.
-      await model.engine.scheduler.settled();
-      return speedOf(reply);
-    },
-  });
-  await stock.stop();
-  return [{ name: 'A steered reply after 4,096 tokens', value: whole / plain, least: 1 }];
+  async function whole(seed) {
+    const reply = await steered(model, chat, { maxTokens: 128, seed });
+    // Stock's turn must not meet the reference catching up.
+    await model.engine.scheduler.settled();
+    return speedOf(reply);
+  }
+  const speeds = await race.decoding(LONG, ['plain'], { whole, unguessed: unguessed(model, whole) });
+  return [
+    { name: 'A steered reply after 4,096 tokens', value: speeds.whole / speeds.plain, least: 1 },
+    { name: 'That reply, with no guesses', value: speeds.unguessed / speeds.plain },
+  ];
 }
 
 /** On random weights a reply never takes a side, so it is steered to its end: the default gate's worst case. */
 export async function randomWeights(race) {
   await race.tune([SHORT]);
   const reference = 'Another prompt altogether';
-  const { plain, steered, off } = await race.decoding(SHORT, (ours) => ({
-    steered: () => ours({ steering: { reference } }),
-    off: () => ours({ steering: false }),
-  }));
-  const { trace } = await race.model.generate('A prompt', {
-    raw: true,
-    maxTokens: 16,
-    ignoreEos: true,
-    trace: true,
-    steering: { reference },
-  });
+  // Such a model may repeat itself for ever, which would flatter guessing.
+  const ask = (steering) => unguessed(race.model, async () => speedOf(await race.babble({ steering })));
+  const { trace } = await race.babble({ trace: true, steering: { reference } });
+  const { plain, steered, off } = await race.decoding(SHORT, ['plain'], { steered: ask({ reference }), off: ask(false) }, 5);
   const share = trace.filter(({ choices }) => choices.length > 0).length / trace.length;
   return [
     { name: 'Steered at every token', value: steered / plain, least: 0.9 },
