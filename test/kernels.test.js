@@ -26,6 +26,7 @@ describe("through the CPU back end, against ggml's reference", () => {
   test('each type of weight, for 1 to 16 rows and odd shapes', () => expectProducts(cases, 'product'));
 
   test.each([
+    ['floats', 18, hasKernels() ? 1e-5 : 0.05],
     ['trunk', 20, 5e-3],
     ['routed trunk', 20, 5e-3],
     ['routed', 40, 5e-3],

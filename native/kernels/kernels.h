@@ -34,6 +34,8 @@ bool shareTrunk(ggml_compute_params params, ggml_tensor* node, molace_forward fo
 size_t productScratch(const ggml_tensor* node);
 bool computeProduct(ggml_compute_params params, ggml_tensor* node);
 
+bool computeFloatProduct(ggml_compute_params params, ggml_tensor* node);
+
 size_t attentionScratch(int threads, const ggml_tensor* node);
 bool computeAttention(ggml_compute_params params, ggml_tensor* node);
 

@@ -156,7 +156,8 @@ struct Unpacked {
       meet<kRows>(x, totals);
       rows -= kRows, x += kRows, totals += kRows;
     }
-    if constexpr (kRows > Isa::kMostStreamed + 1) meetAll<kRows - 1>(x, rows, totals);
+    constexpr int kFewest = std::min(Isa::kMostStreamed + 1, kInStep / 2);
+    if constexpr (kRows > kFewest) meetAll<kRows - 1>(x, rows, totals);
   }
 };
 

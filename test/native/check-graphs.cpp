@@ -35,6 +35,15 @@ void checkTrunk(ggml_type type, int rows, int run) {
   compare("routed trunk", m, ggml_mul_mat_id(m, experts, ggml_reshape_3d(m, input, 512, 1, rows), ids), rows);
 }
 
+// ggml rounds the input to the weights' type, and we don't. So it gets values that either type holds exactly.
+void checkFloats(ggml_type type, int rows) {
+  const auto memory = arena();
+  ggml_context* m = memory.get();
+  ggml_tensor* input = ggml_new_tensor_2d(m, GGML_TYPE_F32, 288, rows);
+  std::generate_n(static_cast<float*>(input->data), 288 * rows, [] { return generator() % 64 / 8.0f - 4; });
+  compare("floats", m, ggml_mul_mat(m, randomized(ggml_new_tensor_2d(m, type, 288, 44 * rows)), input), rows);
+}
+
 // Each token meets three of five matrices, or none at one of its routes. `shared` gives them all one input.
 void checkRouted(ggml_type type, int tokens, bool shared) {
   const auto memory = arena();
@@ -91,6 +100,9 @@ void checkAttention(int size, int group, int rows, int shared) {
 }  // namespace
 
 int main() {
+  for (const auto type : {GGML_TYPE_F16, GGML_TYPE_BF16}) {
+    for (int rows = 1; rows <= 9; rows++) checkFloats(type, rows);
+  }
   forEachProduct([](ggml_context* m, ggml_tensor* weights, ggml_tensor* input) {
     compare("product", m, ggml_mul_mat(m, weights, input), input->ne[1]);
   });
