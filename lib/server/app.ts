@@ -7,6 +7,7 @@ import { cors } from 'hono/cors';
 import { secureHeaders } from 'hono/secure-headers';
 import { getMimeType } from 'hono/utils/mime';
 import { page } from '../io/pages.js';
+import { RecentlyUsed } from '../io/recently-used.js';
 import type { Model } from '../model/model.js';
 import { answer } from './answer.js';
 import { readJson } from './body.js';
@@ -16,7 +17,6 @@ import { ApiError } from './errors.js';
 import { checkCaller, checkKey } from './guard.js';
 import { createMetrics } from './metrics.js';
 import type { Vectors } from './options.js';
-import { RecentItems } from './recent-items.js';
 import { responses } from './responses.js';
 import { type Route, type Served, unixSeconds } from './route.js';
 import { Slots } from './slots.js';
@@ -28,6 +28,7 @@ const ROUTES: Record<string, Route> = {
   '/v1/completions': completions,
 };
 const IGNORED_HEADER = 'Molace-Ignored-Fields';
+const RECENT_ITEM_CHARACTERS = 16e6;
 
 export interface AppSettings {
   name: string;
@@ -71,7 +72,8 @@ export function createApp(
   const app = new Hono<Env>();
   const slots = new Slots(parallel, queue);
   const metrics = createMetrics(model, slots);
-  const served: Served = { name, vectors, spellings: new Spellings(model), recentItems: new RecentItems() };
+  const recentItems = new RecentlyUsed<string>(RECENT_ITEM_CHARACTERS, (json) => json.length);
+  const served: Served = { name, vectors, spellings: new Spellings(model), recentItems };
   const listed = {
     id: name,
     object: 'model',

@@ -129,7 +129,7 @@ export function responseFormat(asked: Asked, served: Served, send: Send | undefi
     item.status = status;
     item.writer.close(item.emit, item.text);
     emit('output_item.done', { output_index: items.indexOf(item), item: shapeOf(item) });
-    if (asked.remembers) served.recentItems.add(item.id, shapeOf(item));
+    if (asked.remembers) served.recentItems.set(item.id, JSON.stringify(shapeOf(item)));
   }
 
   function itemFor(kind: Item['kind'], writerOf: () => ItemWriter): Item {

@@ -26,9 +26,8 @@ import {
   tokenLimit,
   toolChoiceSchema,
 } from './options.js';
-import type { RecentItems } from './recent-items.js';
 import { responseFormat } from './response-format.js';
-import type { Route } from './route.js';
+import type { Route, Served } from './route.js';
 
 const NEED_STATE = ['previous_response_id', 'conversation', 'prompt', 'background'] as const;
 /** References may stand for no more than a body could hold. */
@@ -98,14 +97,14 @@ const bodySchema = chatSchema.extend({
   background: passed,
 });
 
-function itemsOf(input: readonly Record<string, unknown>[], recent: RecentItems): Item[] {
+function itemsOf(input: readonly Record<string, unknown>[], { recentItems }: Served): Item[] {
   let referred = 0;
   return input.map((item, i) => {
     const field = `input[${i}]`;
     // A reference may leave out its type.
     if ((item.type ?? (item.id && !item.role && 'item_reference')) !== 'item_reference')
       return check(itemSchema, item, field);
-    const json = typeof item.id === 'string' ? recent.get(item.id) : undefined;
+    const json = typeof item.id === 'string' ? recentItems.get(item.id) : undefined;
     if (json === undefined)
       refuse(
         field,
@@ -157,9 +156,7 @@ export const responses: Route = (json, served) => {
     );
 
   const items =
-    typeof input === 'string'
-      ? [{ role: 'user', content: input } as const]
-      : itemsOf(input, served.recentItems);
+    typeof input === 'string' ? [{ role: 'user', content: input } as const] : itemsOf(input, served);
   const messages: Message[] = [
     ...(instructions ? [{ role: 'system', content: instructions } as const] : []),
     ...messagesOf(items),

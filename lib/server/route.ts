@@ -1,16 +1,20 @@
 // What the three routes that write replies have in common.
 import type { Prompt } from '../chat/prompt.js';
+import type { RecentlyUsed } from '../io/recently-used.js';
 import type { Chunk, Reply } from '../model/model.js';
 import type { ApiError } from './errors.js';
 import type { Settings, Vectors } from './options.js';
-import type { RecentItems } from './recent-items.js';
 import type { Spellings } from './spellings.js';
 
 export interface Served {
   name: string;
   vectors: Vectors;
   spellings: Spellings;
-  recentItems: RecentItems;
+  /**
+   * The latest items of the Responses API's output, as JSON, by their unguessable ids. Vercel's AI SDK sends back only
+   * these ids unless it is told otherwise, so without them no conversation of its would get past one turn.
+   */
+  recentItems: RecentlyUsed<string>;
 }
 
 /** Sends one server-sent event. */

@@ -2,6 +2,7 @@
 import { createHash } from 'node:crypto';
 import { setImmediate } from 'node:timers/promises';
 import type { Engine } from '../engine/engine.js';
+import { RecentlyUsed } from '../io/recently-used.js';
 import { featuresOf, passagesOf } from './features.js';
 import { logOdds, type Reader } from './network.js';
 import { findSentence, findSpans, type Found, type Span } from './spans.js';
@@ -16,7 +17,7 @@ export interface Marks {
 
 /** Of this many messages the marks are kept, though not the text. */
 const REMEMBERED = 20_000;
-const remembered = new WeakMap<Engine, Map<string, Marks>>();
+const remembered = new WeakMap<Engine, RecentlyUsed<Marks>>();
 
 async function read(engine: Engine, reader: Reader, text: string, signal?: AbortSignal): Promise<Marks> {
   const marks: Marks = { stance: [], objects: false };
@@ -39,7 +40,7 @@ export async function marksOf(
   text: string,
   signal?: AbortSignal,
 ): Promise<Marks> {
-  const known = remembered.get(engine) ?? new Map<string, Marks>();
+  const known = remembered.get(engine) ?? new RecentlyUsed<Marks>(REMEMBERED);
   remembered.set(engine, known);
   // A vector file that each call opens anew is the same reader, so readers are told apart by their numbers.
   const key = createHash('sha256')
@@ -47,9 +48,6 @@ export async function marksOf(
     .update(text, 'utf16le')
     .digest('base64');
   const marks = known.get(key) ?? (await read(engine, reader, text, signal));
-  // A map keeps its keys in order, so the first is the one least recently used.
-  known.delete(key);
   known.set(key, marks);
-  if (known.size > REMEMBERED) known.delete(known.keys().next().value as string);
   return marks;
 }
