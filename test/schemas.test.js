@@ -1,9 +1,11 @@
 // A reply that ends as `stop` satisfies its schema.
+const { setImmediate } = require('node:timers/promises');
 const { default: Ajv } = require('ajv/dist/2020.js');
 const addFormats = require('ajv-formats');
 const fc = require('fast-check');
 const { z } = require('zod');
 const { InputError } = require('..');
+const { prepareSchema } = require('../dist/chat/schema/schema.js');
 const { called, favour, spelt, thought } = require('./support/favour.js');
 const { open, reasoningModel, tinyModel } = require('./support/fixtures.js');
 
@@ -95,6 +97,23 @@ test.each([
 ])('%j is refused before anything is written', (schema, cause) =>
   expect(model.generate('hi', { schema })).rejects.toThrow(cause),
 );
+
+const distinctClasses = Array.from({ length: 50 }, (_, i) => `[^\\p{L}${String.fromCharCode(0x100 + i)}]`);
+const bounds = Array.from({ length: 200 }, (_, minimum) => ({ type: 'integer', minimum }));
+
+test.each([
+  ['a pattern with very many states', { pattern: '(a|b)*a(a|b){20}$' }],
+  ['a pattern with many large classes', { pattern: distinctClasses.join('') }],
+  ['many bounded numbers', { anyOf: bounds }],
+])('%s is prepared without holding up the event loop', async (_, schema) => {
+  let done = false;
+  const turns = [performance.now()];
+  const preparing = prepareSchema(schema, 'schema').finally(() => (done = true));
+  while (!done) turns.push(await setImmediate().then(() => performance.now()));
+  await preparing;
+  const longest = Math.max(...turns.slice(1).map((time, i) => time - turns[i]));
+  expect(longest).toBeLessThan((turns.at(-1) - turns[0]) / 2);
+});
 
 test("zod's own schema is refused, as its rules would be lost", () =>
   expect(model.generate('hi', { schema: z.object({ a: z.email() }) })).rejects.toThrow(/z\.toJSONSchema/));

@@ -1,5 +1,6 @@
 // Regular languages, closed under "and" and "not", and the automaton of one, by Brzozowski's derivatives: the
 // derivative of a language by a character is what may follow that character.
+import { pauseIfDue } from './pause.js';
 
 /** Inclusive ranges of code points, which do not overlap. */
 export type Ranges = readonly (readonly [low: number, high: number])[];
@@ -90,7 +91,7 @@ export class Languages {
   }
 
   /** The start comes first. Every move leads to a state from which an end can be reached; with none, it is empty. */
-  automaton(start: Language): State[] {
+  async automaton(start: Language): Promise<State[]> {
     const indices = new Map([[start, 0]]);
     const states: State[] = [];
     for (const language of indices.keys()) {
@@ -98,6 +99,7 @@ export class Languages {
       const moves = new Map<number, Ranges>();
       this.spend(language.sets.reduce((sum, { length }) => sum + length, 0));
       for (const alike of classesOf(language.sets)) {
+        await pauseIfDue();
         const next = language.derive(alike[0][0]);
         if (next === this.none) continue;
         const index = indices.get(next) ?? indices.size;
@@ -174,7 +176,9 @@ function classesOf(sets: readonly Ranges[]): Ranges[] {
   for (const [i, low] of points.slice(0, -1).entries()) {
     inside ^= changes.get(low) as bigint;
     const range: [number, number] = [low, points[i + 1] - 1];
-    if (!classes.get(inside)?.push(range)) classes.set(inside, [range]);
+    const alike = classes.get(inside) ?? [];
+    alike.push(range);
+    classes.set(inside, alike);
   }
   return [...classes.values()];
 }

@@ -1,6 +1,8 @@
 // From a regular expression to the language of the texts in which it finds a match.
-import { type AST, parseRegExpLiteral } from '@eslint-community/regexpp';
+import { type AST, parseRegExpLiteral, visitRegExpAST } from '@eslint-community/regexpp';
+import { RecentlyUsed } from '../../io/recently-used.js';
 import { Inexpressible, type Language, type Languages, type Ranges } from './language.js';
+import { pauseIfDue } from './pause.js';
 
 /** Each assertion and optional part can double what is built. */
 const MAX_ELEMENTS = 20_000;
@@ -14,33 +16,56 @@ export function regExpOf(pattern: string): RegExp {
   }
 }
 
-/** The characters up to the last emoji, in order, as three runs: without the surrogates, and of one length each. */
-let characters: string[] | undefined;
-const scanned = new Map<string, Ranges>();
+const [SURROGATES, AFTER_SURROGATES, FIRST_ASTRAL, AFTER_EMOJI] = [0xd800, 0xe000, 0x10000, 0x1fb00];
 
-/** The engine itself knows best what a class such as `[^\s\p{L}]` holds. */
+const spellOut = (from: number, to: number) =>
+  Array.from({ length: to - from }, (_, i) => String.fromCodePoint(from + i)).join('');
+
+/** Every character up to the last emoji, in order, in runs that have no gap. Only Unicode mode reaches the astral one. */
+let runs: { basic: string[]; astral: string } | undefined;
+const scanned = new RecentlyUsed<Ranges>(256);
+
+/** JavaScript itself knows best what a class such as `[^\s\p{L}]` holds, so the class is matched against every character. */
 function rangesOf(source: string, flags: string): Ranges {
-  const run = (from: number, to: number) =>
-    Array.from({ length: to - from }, (_, i) => String.fromCodePoint(from + i)).join('');
-  characters ??= [run(0, 0xd800), run(0xe000, 0x10000), run(0x10000, 0x1fb00)];
-  const key = flags + source;
-  const ranges =
-    scanned.get(key) ??
-    characters.slice(0, flags ? 3 : 2).flatMap((text, part) =>
-      [...text.matchAll(new RegExp(`${source}+`, `${flags}g`))].map(({ 0: found }): [number, number] => {
-        const low = found.codePointAt(0) as number;
-        return [low, low + found.length / (part === 2 ? 2 : 1) - 1];
-      }),
-    );
-  if (scanned.size > 256) scanned.clear();
-  scanned.set(key, ranges);
+  const known = scanned.get(flags + source);
+  if (known) return known;
+  runs ??= {
+    basic: [spellOut(0, SURROGATES), spellOut(AFTER_SURROGATES, FIRST_ASTRAL)],
+    astral: spellOut(FIRST_ASTRAL, AFTER_EMOJI),
+  };
+  const stretches = (flags.includes('u') ? [...runs.basic, runs.astral] : runs.basic).flatMap(
+    (run) => run.match(new RegExp(`${source}+`, `${flags}g`)) ?? [],
+  );
+  const ranges = stretches.map((stretch) => {
+    const low = stretch.codePointAt(0) as number;
+    const count = low >= FIRST_ASTRAL ? stretch.length / 2 : stretch.length;
+    return [low, low + count - 1] as const;
+  });
+  scanned.set(flags + source, ranges);
   return ranges;
 }
 
-export function patternLanguage(languages: Languages, pattern: string): Language {
+/** What each class of characters in an expression holds, by how it is written. */
+async function classesIn({ pattern, flags }: AST.RegExpLiteral): Promise<Map<string, Ranges>> {
+  const sources = new Set<string>();
+  visitRegExpAST(pattern, {
+    onCharacterClassEnter: ({ raw }) => sources.add(raw),
+    onCharacterSetEnter: ({ raw, parent }) => parent.type !== 'CharacterClass' && sources.add(raw),
+  });
+  const classes = new Map<string, Ranges>();
+  for (const source of sources) {
+    await pauseIfDue();
+    classes.set(source, rangesOf(source, flags.raw));
+  }
+  return classes;
+}
+
+export async function patternLanguage(languages: Languages, pattern: string): Promise<Language> {
+  await pauseIfDue();
   const { none, empty, anything } = languages;
-  const expression = regExpOf(pattern);
-  let elements = 0;
+  const expression = parseRegExpLiteral(regExpOf(pattern));
+  const classes = await classesIn(expression);
+  let visited = 0;
 
   // Each function gives the texts that begin with a match and go on with `rest`, since an assertion looks into that.
   const either = (alternatives: readonly AST.Alternative[], rest: Language, atStart: boolean): Language =>
@@ -63,7 +88,7 @@ export function patternLanguage(languages: Languages, pattern: string): Language
   }
 
   function element(node: AST.Element, rest: Language, atStart: boolean): Language {
-    if (++elements > MAX_ELEMENTS) throw new Inexpressible();
+    if (++visited > MAX_ELEMENTS) throw new Inexpressible();
     switch (node.type) {
       case 'Assertion':
         return assertion(node, rest, atStart);
@@ -82,11 +107,11 @@ export function patternLanguage(languages: Languages, pattern: string): Language
       case 'Backreference':
         throw new Inexpressible();
       default:
-        return languages.sequence(languages.oneOf(rangesOf(node.raw, expression.flags)), rest);
+        return languages.sequence(languages.oneOf(classes.get(node.raw) as Ranges), rest);
     }
   }
 
-  const { alternatives } = parseRegExpLiteral(expression).pattern;
+  const { alternatives } = expression.pattern;
   return languages.or([
     either(alternatives, anything, true),
     languages.sequence(anything, either(alternatives, anything, false)),

@@ -1,6 +1,7 @@
 // Grammars for the strings and numbers that llama.cpp's own converter would let go unchecked.
 import { type Language, Languages, type Ranges, type State } from './language.js';
 import { patternLanguage } from './pattern.js';
+import { pauseIfDue } from './pause.js';
 
 export interface StringLimits {
   patterns: readonly string[];
@@ -60,7 +61,7 @@ const UNESCAPED: Ranges = [
 ];
 
 /** The ways to write one of these characters inside a JSON string. */
-function spellings(ranges: Ranges): string {
+function waysToWrite(ranges: Ranges): string {
   const point = (code: number) => `\\U${code.toString(16).padStart(8, '0')}`;
   const plain = ranges
     .flatMap(([low, high]) => UNESCAPED.map(([from, to]) => [Math.max(low, from), Math.min(high, to)]))
@@ -73,32 +74,37 @@ function spellings(ranges: Ranges): string {
 }
 
 /** A rule for each state and for each set of characters. `name` is the first. Undefined if no text fits. */
-function rulesOf(states: readonly State[], name: string, quote: string): string | undefined {
+async function rulesOf(states: readonly State[], name: string, quote: string): Promise<string | undefined> {
   if (states.length === 0) return undefined;
   const sets = new Map<string, string>();
-  const setOf = (ranges: Ranges) => {
-    const key = spellings(ranges);
-    return sets.get(key) ?? sets.set(key, `${name}-set${sets.size}`).get(key);
+  const ruleForSet = (ranges: Ranges) => {
+    const set = waysToWrite(ranges);
+    if (!sets.has(set)) sets.set(set, `${name}-set${sets.size}`);
+    return sets.get(set);
   };
-  const rules = states.map(({ accepts, moves }, index) => {
-    const ways = [...moves].map(([to, ranges]) => `${setOf(ranges)} ${name}-${to}`);
-    return `${name}-${index} ::= ${[...ways, ...(accepts || ways.length === 0 ? [quote] : [])].join(' | ')}\n`;
-  });
+  const rules: string[] = [];
+  for (const [index, { accepts, moves }] of states.entries()) {
+    await pauseIfDue();
+    const ways = [...moves].map(([to, ranges]) => `${ruleForSet(ranges)} ${name}-${to}`);
+    if (accepts || ways.length === 0) ways.push(quote);
+    rules.push(`${name}-${index} ::= ${ways.join(' | ')}\n`);
+  }
   const definitions = [...sets].map(([set, rule]) => `${rule} ::= ${set}\n`);
   return [`${name} ::= ${quote} ${name}-0\n`, ...rules, ...definitions].join('');
 }
 
-export function stringRules(name: string, { patterns, minLength = 0, maxLength = Infinity }: StringLimits) {
+export async function stringRules(
+  name: string,
+  { patterns, minLength = 0, maxLength = Infinity }: StringLimits,
+) {
   const languages = new Languages();
   const writable = languages.oneOf([
     ...UNESCAPED,
     ...[...ESCAPED.keys()].map((code) => [code, code] as const),
   ]);
-  const language = languages.and([
-    languages.repeat(writable, minLength, maxLength > LONGEST_COUNTED ? Infinity : maxLength),
-    ...patterns.map((pattern) => patternLanguage(languages, pattern)),
-  ]);
-  return rulesOf(languages.automaton(language), name, String.raw`"\""`);
+  const demands = [languages.repeat(writable, minLength, maxLength > LONGEST_COUNTED ? Infinity : maxLength)];
+  for (const pattern of patterns) demands.push(await patternLanguage(languages, pattern));
+  return rulesOf(await languages.automaton(languages.and(demands)), name, String.raw`"\""`);
 }
 
 /** The digits of a number's size before and after its point. */
@@ -110,41 +116,49 @@ function digitsOf(value: number): [whole: string, fraction: string] {
 }
 
 /** The numerals whose value is above `bound`, or with `orEqual` not below it. */
-function above(languages: Languages, bound: number, orEqual: boolean): Language {
+function above(languages: Languages, bound: number, orEqual: boolean): Promise<Language> {
   const [whole, fraction] = digitsOf(bound);
   const written = `${whole}.${fraction}`;
   const upTo = (end: number) => written.slice(0, end).replace('.', '[.]');
+  // Of two numerals with equally long whole parts, the larger is so at the first digit in which they differ.
   const firstLarger = [...written].flatMap((digit, i) =>
     /[0-8]/.test(digit) ? [`${upTo(i)}[${+digit + 1}-9]`] : [],
   );
   const sameLength = `(?=\\d{${whole.length}}(?!\\d))(${[...firstLarger, `${upTo(Infinity)}0*[1-9]`].join('|')})`;
   const larger = `\\d{${whole.length + 1}}|${sameLength}`;
   const equal = fraction ? `${upTo(Infinity)}0*$` : `${whole}([.]0*)?$`;
+  const largerOrEqual = `${larger}|${equal}`;
+  if (bound >= 0) return patternLanguage(languages, `^(${orEqual ? largerOrEqual : larger})`);
   // Of a negative bound, a numeral is above unless it is negative and of a larger size.
-  const sizes = orEqual === bound >= 0 ? `(${larger}|${equal})` : `(${larger})`;
-  return patternLanguage(languages, bound >= 0 ? `^${sizes}` : `^(?!-${sizes})`);
+  return patternLanguage(languages, `^(?!-(${orEqual ? larger : largerOrEqual}))`);
 }
 
-export function numberRules(name: string, whole: boolean, limits: NumberLimits) {
+/** The pattern for what follows a number's whole part: exactly this many decimals, or by default any few. */
+function decimalsPattern(places: number | undefined): string {
+  if (places === undefined) return '([.]\\d{1,12})?';
+  return places === 0 ? '' : `[.]\\d{${places}}`;
+}
+
+export async function numberRules(name: string, whole: boolean, limits: NumberLimits) {
   const languages = new Languages();
   const { minimum, maximum, exclusiveMinimum, exclusiveMaximum, multipleOf } = limits;
   // With as many decimals as the step has, the digits of a multiple are a multiple of the step's digits.
   const step = multipleOf === undefined ? undefined : digitsOf(multipleOf);
   const places = step?.[1].length;
-  const decimals = places === undefined ? '([.]\\d{1,12})?' : `([.]\\d{${places}}){${Math.sign(places)}}`;
+  const decimals = whole ? '' : decimalsPattern(places);
   // No numeral of 16 digits passes a bound that is further out.
   const counts = (bound?: number): bound is number => bound !== undefined && Math.abs(bound) < 1e16;
-  const atLeast = (bound: number | undefined, inclusive: boolean) =>
+  const atLeast = async (bound: number | undefined, inclusive: boolean) =>
     counts(bound) ? above(languages, bound, inclusive) : languages.anything;
-  const atMost = (bound: number | undefined, inclusive: boolean) =>
-    counts(bound) ? languages.not(above(languages, bound, !inclusive)) : languages.anything;
+  const atMost = async (bound: number | undefined, inclusive: boolean) =>
+    counts(bound) ? languages.not(await above(languages, bound, !inclusive)) : languages.anything;
   const language = languages.and([
-    patternLanguage(languages, `^(?!-[0.]*$)-?(0|[1-9]\\d{0,15})${whole ? '' : decimals}$`),
+    await patternLanguage(languages, `^(?!-[0.]*$)-?(0|[1-9]\\d{0,15})${decimals}$`),
     step && !(whole && places) ? languages.multiples(Number(step.join(''))) : languages.anything,
-    atLeast(minimum, true),
-    atLeast(exclusiveMinimum, false),
-    atMost(maximum, true),
-    atMost(exclusiveMaximum, false),
+    await atLeast(minimum, true),
+    await atLeast(exclusiveMinimum, false),
+    await atMost(maximum, true),
+    await atMost(exclusiveMaximum, false),
   ]);
-  return rulesOf(languages.automaton(language), name, '""');
+  return rulesOf(await languages.automaton(language), name, '""');
 }

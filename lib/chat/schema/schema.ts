@@ -2,6 +2,7 @@
 // validator once it has ended.
 import { runInNewContext } from 'node:vm';
 import { InputError, messageOf } from '../../io/check.js';
+import { RecentlyUsed } from '../../io/recently-used.js';
 import { regExpOf } from './pattern.js';
 import { type Placeholder, simplify } from './simplify.js';
 
@@ -20,7 +21,7 @@ export interface PreparedSchema {
   validator: () => Promise<Validator>;
 }
 
-const prepared = new Map<string, PreparedSchema>();
+const prepared = new RecentlyUsed<PreparedSchema>(REMEMBERED);
 
 const unusable = (field: string, cause: string) =>
   new InputError((name) => `The JSON schema in ${name} can't be used: ${cause}.`, { field });
@@ -54,7 +55,7 @@ async function compile(schema: object): Promise<Validator> {
 }
 
 /** `field` names the option that holds it. */
-export function prepareSchema(schema: object, field: string): PreparedSchema {
+export async function prepareSchema(schema: object, field: string): Promise<PreparedSchema> {
   const json = JSON.stringify(schema);
   const key = field + json;
   const known = prepared.get(key);
@@ -62,15 +63,12 @@ export function prepareSchema(schema: object, field: string): PreparedSchema {
 
   // A copy, since the caller may change its own later.
   const copy = JSON.parse(json) as object;
-  let simplified;
-  try {
-    simplified = simplify(copy);
-  } catch (error) {
+  const simplified = await simplify(copy).catch((error: unknown) => {
     throw unusable(
       field,
       error instanceof TypeError ? 'a keyword has a value of the wrong type' : messageOf(error),
     );
-  }
+  });
   if (!simplified.schema) throw unusable(field, 'no value satisfies it');
   let compiling: Promise<Validator> | undefined;
   const made: PreparedSchema = {
@@ -81,7 +79,6 @@ export function prepareSchema(schema: object, field: string): PreparedSchema {
         throw unusable(field, messageOf(error));
       })),
   };
-  if (prepared.size >= REMEMBERED) prepared.delete(prepared.keys().next().value as string);
   prepared.set(key, made);
   return made;
 }

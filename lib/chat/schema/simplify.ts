@@ -42,6 +42,17 @@ export interface Placeholder {
   rules: string;
 }
 
+/** A string or a number with limits that need rules of our own. */
+interface Scalar {
+  /** How llama.cpp writes its placeholder in a grammar. */
+  written: string;
+  /** Undefined if no value fits. */
+  makeRules: (rule: string) => Promise<string | undefined>;
+}
+
+/** Why a scalar has no rules, by its id. */
+type Failures = Map<number, 'no value fits' | 'inexpressible'>;
+
 export interface Simplified {
   /** `false` where nothing satisfies it. */
   schema: object | false;
@@ -66,6 +77,10 @@ const TYPE_KEYWORDS = {
 
 const mapValues = <From, To>(record: Record<string, From>, change: (value: From, key: string) => To) =>
   Object.fromEntries(Object.entries(record).map(([key, value]) => [key, change(value, key)]));
+
+const sha256 = (json: unknown) => createHash('sha256').update(JSON.stringify(json)).digest();
+/** A number that no schema is likely to hold. Equal limits get the same one. */
+const idOf = (limits: unknown) => 2 ** 52 + sha256(limits).readUIntBE(0, 6);
 
 const both = (a: Schema | undefined, b: Schema): Schema => (a === undefined ? b : { allOf: [a, b] });
 const repeats = (most: number | undefined) => (most !== undefined && most <= MOST_REPEATS ? most : undefined);
@@ -92,18 +107,17 @@ function merged(a: Keywords, b: Keywords): Keywords {
 }
 
 class Simplifier {
-  readonly placeholders = new Map<string, Placeholder>();
+  readonly scalars = new Map<number, Scalar>();
   readonly definitions: Record<string, Schema> = {};
   private readonly names = new Map<string, string>();
   private visits = 0;
   private depth = 0;
-  private ruleCharacters = 0;
-  private inexpressible = 0;
 
   /** Several schemas may share a grammar, so the names of each one's definitions start with its own `prefix`. */
   constructor(
     private readonly root: Keywords,
     private readonly prefix: string,
+    private readonly failures: Failures,
   ) {}
 
   simplify(given: Schema): Keywords | false {
@@ -137,9 +151,8 @@ class Simplifier {
 
   /** A member of an object or an array. Only there can a reference recur, so only there is it kept. */
   private member(schema: Schema): Keywords | false {
-    if (typeof schema === 'boolean' || !JSON.stringify(schema).includes('"$ref"'))
-      return this.simplify(schema);
     const key = JSON.stringify(schema);
+    if (!key.includes('"$ref"')) return this.simplify(schema);
     let name = this.names.get(key);
     if (name === undefined) {
       this.names.set(key, (name = `${this.prefix}-${this.names.size}`));
@@ -177,8 +190,12 @@ class Simplifier {
     const required = Array.isArray(schema.required) ? schema.required : [];
     const others = Object.values(patternProperties ?? {}).at(0) ?? schema.additionalProperties;
     const listed = propertyNames?.enum as string[] | undefined;
-    const named = Object.fromEntries([...required, ...(listed ?? [])].map((name) => [name, others ?? true]));
-    const members = mapValues({ ...properties, ...named, ...properties }, (each) => this.member(each));
+    const undescribed = [...required, ...(listed ?? [])]
+      .filter((name) => !Object.hasOwn(properties ?? {}, name))
+      .map((name): [string, Schema] => [name, others ?? true]);
+    const members = mapValues({ ...properties, ...Object.fromEntries(undescribed) }, (each) =>
+      this.member(each),
+    );
     if (required.some((name) => !members[name])) return false;
     return {
       type: 'object',
@@ -213,50 +230,65 @@ class Simplifier {
     const patterns = [...earlierPatterns, pattern, FORMATS.get(format)].filter((each) => each !== undefined);
     if (patterns.length === 0) return plain;
     const limits = { patterns, minLength, maxLength };
-    const id = this.placeholder(limits, (rule) => stringRules(rule, limits), String.raw`"\"" ("ID") "\""`);
-    return id === undefined ? plain : id !== false && { type: 'string', pattern: `^${id}$` };
+    const id = idOf(limits);
+    this.scalars.set(id, {
+      written: String.raw`"\"" ("${id}") "\""`,
+      makeRules: (rule) => stringRules(rule, limits),
+    });
+    return this.unlessFailed(id, { type: 'string', pattern: `^${id}$` }, plain);
   }
 
   private ofNumber(type: string, schema: Keywords): Keywords | false {
     const limits = TYPE_KEYWORDS.number.map((key) => schema[key]);
     if (limits.every((limit) => limit === undefined)) return { type };
-    const id = this.placeholder(
-      [type, limits],
-      (rule) => numberRules(rule, type === 'integer', schema),
-      '"ID"',
-    );
-    return id === undefined ? { type } : id !== false && { const: id };
+    const id = idOf([type, limits]);
+    this.scalars.set(id, {
+      written: `"${id}"`,
+      makeRules: (rule) => numberRules(rule, type === 'integer', schema),
+    });
+    return this.unlessFailed(id, { const: id }, { type });
   }
 
-  /** Its id; `false` if no value fits, and undefined if no rules can be made. Equal limits get the same id. */
-  private placeholder(limits: unknown, rulesFor: (rule: string) => string | undefined, written: string) {
-    const id = 2 ** 52 + createHash('sha256').update(JSON.stringify(limits)).digest().readUIntBE(0, 6);
-    const rule = `own${id}`;
-    if (this.placeholders.has(rule)) return id;
-    if (this.ruleCharacters > MAX_RULE_CHARACTERS || this.inexpressible >= MAX_INEXPRESSIBLE)
-      return undefined;
-    try {
-      const rules = rulesFor(rule);
-      if (rules === undefined) return false;
-      this.ruleCharacters += rules.length;
-      this.placeholders.set(rule, { written: written.replace('ID', String(id)), rule, rules });
-      return id;
-    } catch (error) {
-      if (!(error instanceof Inexpressible || error instanceof SyntaxError)) throw error;
-      this.inexpressible++;
-      return undefined;
-    }
+  private unlessFailed(id: number, placeholder: Keywords, plain: Keywords): Keywords | false {
+    const failure = this.failures.get(id);
+    if (failure === 'no value fits') return false;
+    return failure === 'inexpressible' ? plain : placeholder;
   }
 }
 
-export function simplify(schema: object): Simplified {
-  const simplifier = new Simplifier(
-    schema,
-    createHash('sha256').update(JSON.stringify(schema)).digest('hex').slice(0, 8),
-  );
-  const simple = simplifier.simplify(schema);
-  return {
-    schema: simple && { ...simple, $defs: simplifier.definitions },
-    placeholders: [...simplifier.placeholders.values()],
-  };
+async function makePlaceholders(scalars: ReadonlyMap<number, Scalar>) {
+  const placeholders: Placeholder[] = [];
+  const failures: Failures = new Map();
+  let [characters, inexpressible] = [0, 0];
+  for (const [id, { written, makeRules }] of scalars) {
+    if (characters > MAX_RULE_CHARACTERS || inexpressible >= MAX_INEXPRESSIBLE) {
+      failures.set(id, 'inexpressible');
+      continue;
+    }
+    const rule = `own${id}`;
+    try {
+      const rules = await makeRules(rule);
+      if (rules === undefined) failures.set(id, 'no value fits');
+      else placeholders.push({ written, rule, rules });
+      characters += rules?.length ?? 0;
+    } catch (error) {
+      if (!(error instanceof Inexpressible || error instanceof SyntaxError)) throw error;
+      failures.set(id, 'inexpressible');
+      inexpressible++;
+    }
+  }
+  return { placeholders, failures };
+}
+
+/** Rules are slow to make, so a first pass only finds the scalars. A second does without those that got none. */
+export async function simplify(schema: object): Promise<Simplified> {
+  const prefix = sha256(schema).toString('hex', 0, 4);
+  function pass(failures: Failures) {
+    const simplifier = new Simplifier(schema, prefix, failures);
+    const simple = simplifier.simplify(schema);
+    return { schema: simple && { ...simple, $defs: simplifier.definitions }, scalars: simplifier.scalars };
+  }
+  const first = pass(new Map());
+  const { placeholders, failures } = await makePlaceholders(first.scalars);
+  return { schema: (failures.size > 0 ? pass(failures) : first).schema, placeholders };
 }
