@@ -197,6 +197,14 @@ test('a call streams as it is written, and wherever it is cut off it can be sent
   }
 });
 
+test.each(['{"constructor": "Ferrari"}', '{"constructor": null}'])(
+  'a past call with the arguments %s is shown as it was made',
+  async (json) => {
+    const call = { role: 'assistant', content: '', toolCalls: [{ id: 'a', name: 'f', arguments: json }] };
+    expect(await spelt(qwen, [...turns('user Who?'), call], { tools })).toContain(`"arguments": ${json}`);
+  },
+);
+
 test('no variable, name or escaped argument can add a control token', async () => {
   const model = await withTemplate(`{{ note }}{{ messages[0].name }}${SMOLLM3_WITH_TOOLS}`);
   const ends = async (text, escaped) => {

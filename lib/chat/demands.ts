@@ -3,13 +3,7 @@ import { setImmediate } from 'node:timers/promises';
 import { InputError, show } from '../io/check.js';
 import type { ToolCall } from '../native/chat.js';
 import type { PreparedSchema, Validator } from './schema/schema.js';
-import type { Tool } from './template.js';
-
-interface Asked {
-  schema?: object;
-  tools?: readonly Tool[];
-  toolChoice?: 'auto' | 'required' | 'none';
-}
+import type { TemplateOptions } from './template.js';
 
 export interface Demands {
   answer?: PreparedSchema;
@@ -28,7 +22,7 @@ const breaks = (what: string, field: string, fault: string) =>
     { field },
   );
 
-export async function demandsOf({ schema, tools = [], toolChoice }: Asked): Promise<Demands> {
+export async function demandsOf({ schema, tools = [], toolChoice }: TemplateOptions): Promise<Demands> {
   const mustCall = toolChoice === 'required';
   if (mustCall && tools.length === 0)
     throw new InputError('A tool call is required, but there are no tools. Give some.', {

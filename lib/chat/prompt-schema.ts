@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { isModest } from '../io/check.js';
+import { isJsonObject, isModest } from '../io/check.js';
 
 const MAX_SCHEMA_DEPTH = 32;
 const MAX_SCHEMA_VALUES = 10_000;
@@ -31,9 +31,7 @@ export const promptSchema = z.union(
 
 /** llama.cpp follows the nesting of JSON, and of a pattern, by recursion. */
 const isModestObject = (json: unknown): boolean =>
-  typeof json === 'object' &&
-  json !== null &&
-  !Array.isArray(json) &&
+  isJsonObject(json) &&
   isModest(json, {
     values: MAX_SCHEMA_VALUES,
     levels: MAX_SCHEMA_DEPTH,

@@ -11,6 +11,7 @@ import {
   startChat,
   type TemplateInput,
   templateJson,
+  type TemplateOptions,
   type Tool,
 } from './template.js';
 import { type Demands, demandsOf } from './demands.js';
@@ -23,25 +24,15 @@ const MAX_CHARACTERS_PER_TOKEN = 64;
 /** One message from the user, or a whole conversation. */
 export type Prompt = string | readonly Message[];
 
-export interface PromptOptions {
+export interface PromptOptions extends TemplateOptions {
   /** Feeds a string to the model as it is, without the chat template. */
   raw?: boolean;
-  /** Whether a reasoning model thinks before it answers. Default: true. */
-  thinking?: boolean;
-  /** How much it thinks. Where the template has no such setting, this sets the default `thinkingBudget`. */
+  /** How much a reasoning model thinks. Where the template has no such setting, this sets the default `thinkingBudget`. */
   reasoningEffort?: 'minimal' | 'low' | 'medium' | 'high' | 'xhigh' | 'max';
   /** Whether a last message from the assistant is continued, instead of followed by a new one. Default: true. */
   continueLast?: boolean;
   /** Further variables for the chat template. */
   templateVariables?: Readonly<Record<string, unknown>>;
-  /** A JSON schema that the reply must follow. */
-  schema?: object;
-  /** What the model may call, if its template has tool calls. */
-  tools?: readonly Tool[];
-  /** Default: `auto`. */
-  toolChoice?: 'auto' | 'required' | 'none';
-  /** Whether one reply may hold several calls. Default: true. */
-  parallelToolCalls?: boolean;
 }
 
 export interface RenderedPrompt {
@@ -111,24 +102,27 @@ async function renderChat(engine: Engine, given: readonly Message[], options: Pr
     engine,
     given.reduce((sum, { content }) => sum + content.length, 0),
   );
-  const shown = {
+  const variables = {
     ...options.templateVariables,
     ...(reasoningEffort && { reasoning_effort: reasoningEffort }),
     // The grammar comes from simplified schemas, but the model reads the caller's own.
     ...(tools.length > 0 && { tools: tools.map(asFunction) }),
   };
   const { messages, continues } = continuation(given, options);
-  checkCharacters(engine, templateJson({ messages, variables: shown, schema: options.schema }).length);
+  checkCharacters(engine, templateJson({ messages, variables, schema: options.schema }).length);
 
   const demands = await demandsOf(options);
   const input: TemplateInput = {
-    ...{ continues, thinking, toolChoice, parallelToolCalls },
+    continues,
+    thinking,
+    toolChoice,
+    parallelToolCalls,
     messages: await fitRoles(
       engine,
       withInstruction(messages, answerInstruction(demands, options)),
       tools.length > 0,
     ),
-    variables: shown,
+    variables,
     tools: tools.map((tool, i) => ({ ...tool, parameters: demands.parameters[i].simple })),
     // llama.cpp's parser takes either a schema or calls. The one for calls reads JSON as it does any text.
     schema: demands.mayCall ? undefined : demands.answer?.simple,

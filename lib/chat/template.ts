@@ -1,6 +1,6 @@
 // One rendering of the model's chat template, by llama.cpp.
 import type { Engine } from '../engine/engine.js';
-import { InputError, messageOf } from '../io/check.js';
+import { InputError, isJsonObject, messageOf } from '../io/check.js';
 import type { NativeChat, ToolCall } from '../native/chat.js';
 import { addon } from '../native/load.js';
 
@@ -26,17 +26,26 @@ export interface Tool {
   strict?: boolean;
 }
 
+/** The options that go to llama.cpp under their own names. */
+export interface TemplateOptions {
+  /** Whether a reasoning model thinks before it answers. Default: true. */
+  thinking?: boolean;
+  /** A JSON schema that the reply must follow. */
+  schema?: object;
+  /** What the model may call, if its template has tool calls. */
+  tools?: readonly Tool[];
+  /** Default: `auto`. */
+  toolChoice?: 'auto' | 'required' | 'none';
+  /** Whether one reply may hold several calls. Default: true. */
+  parallelToolCalls?: boolean;
+}
+
 /** What llama.cpp is asked for. Its schemas are the simplified ones. */
-export interface TemplateInput {
+export interface TemplateInput extends TemplateOptions {
   messages: readonly Message[];
   /** Whether the reply goes on from the last message. */
   continues?: boolean;
-  thinking?: boolean;
   variables?: Readonly<Record<string, unknown>>;
-  schema?: object;
-  tools?: readonly Tool[];
-  toolChoice?: 'auto' | 'required' | 'none';
-  parallelToolCalls?: boolean;
 }
 
 export const asFunction = ({ name, description = '', parameters = {} }: Tool) => ({
@@ -49,7 +58,8 @@ function argumentsOf({ arguments: text }: ToolCall): string {
   try {
     const value: unknown = JSON.parse(text.trim() || '{}');
     // Written anew, an escaped control token is spelt out, and so can be disarmed.
-    if (value?.constructor.name === 'Object') return /\\u|^\s*$/.test(text) ? JSON.stringify(value) : text;
+    const needsRewriting = text.includes('\\u') || text.trim() === '';
+    if (isJsonObject(value)) return needsRewriting ? JSON.stringify(value) : text;
   } catch {
     // It is kept as text.
   }

@@ -86,6 +86,10 @@ export function check<Schema extends z.ZodType>(
   throw new InputError((as) => `Expected ${expectation(issue)} for ${as}, but got ${got}.`, { field });
 }
 
+/** Whether a value is an object with named fields, and so neither a list nor null. */
+export const isJsonObject = (value: unknown): value is Record<string, unknown> =>
+  typeof value === 'object' && value !== null && !Array.isArray(value);
+
 interface Bounds {
   values: number;
   levels: number;

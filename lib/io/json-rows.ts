@@ -1,4 +1,4 @@
-import { InputError, messageOf } from './check.js';
+import { InputError, isJsonObject, messageOf } from './check.js';
 import { checkCount, type Layout, mostRowsOf, nameOf, type Row, rowOf } from './rows.js';
 
 /** JSON.parse can't be stopped part way, and a file of nothing but `{}` would fill the heap. No table of 100 MB has more. */
@@ -12,9 +12,7 @@ function countOf(pattern: RegExp, text: string, most: number): number {
 }
 
 function jsonRow(where: string, value: unknown): Row {
-  if (typeof value !== 'object' || value === null || Array.isArray(value)) {
-    throw new InputError(`${where}: expected an object with named fields.`);
-  }
+  if (!isJsonObject(value)) throw new InputError(`${where}: expected an object with named fields.`);
   return rowOf(where, Object.entries(value));
 }
 
