@@ -43,10 +43,12 @@ export async function grammarFor(
   if (!chat || !input || !demands) return undefined;
   let { rules, lazy } = chat.grammar;
   // Text that is continued rules out a call at once, and llama.cpp's own grammar lets the call follow it.
-  if (demands.mustCall ? !chat.begun.text : demands.mayCall && demands.answer) {
+  const mustOpenWithCall = demands.mustCall && !chat.begun.text;
+  const choosesAnswerOrCall = demands.mayCall && !demands.mustCall && demands.answer !== undefined;
+  if (mustOpenWithCall || choosesAnswerOrCall) {
     const joint = await answerOrCalls(engine, input, demands);
     if (joint) [rules, lazy] = [joint, false];
-    else if (!demands.mustCall)
+    else if (choosesAnswerOrCall)
       throw new InputError(
         (name) =>
           `This model's template can't offer tools beside ${name}. Ask for the two in separate requests.`,

@@ -8,23 +8,11 @@ export class StopFilter {
   push(text: string): string {
     if (this.stopped) return '';
     const pending = this.held + text;
-    // The stop that is complete first wins, so the result doesn't depend on how the text was split.
-    const [hit] = this.stops
-      .map((stop) => ({ start: pending.indexOf(stop), length: stop.length }))
-      .filter(({ start }) => start >= 0)
-      .sort((a, b) => a.start + a.length - (b.start + b.length) || a.start - b.start)
-      .map(({ start }) => start) as (number | undefined)[];
-    this.stopped = hit !== undefined;
-
-    let safe = hit ?? 0;
-    while (
-      !this.stopped &&
-      safe < pending.length &&
-      !this.stops.some((stop) => stop.startsWith(pending.slice(safe)))
-    )
-      safe++;
-    this.held = this.stopped ? '' : pending.slice(safe);
-    return pending.slice(0, safe);
+    const stopAt = this.firstStop(pending);
+    this.stopped = stopAt !== undefined;
+    const end = stopAt ?? this.possibleStop(pending);
+    this.held = this.stopped ? '' : pending.slice(end);
+    return pending.slice(0, end);
   }
 
   /** What was held back for a stop that never came. */
@@ -32,5 +20,21 @@ export class StopFilter {
     const { held } = this;
     this.held = '';
     return held;
+  }
+
+  /** Where a stop starts. The one that is complete first wins, so the result doesn't depend on how the text was split. */
+  private firstStop(text: string): number | undefined {
+    const found = this.stops.flatMap((stop) => {
+      const start = text.indexOf(stop);
+      return start < 0 ? [] : [{ start, end: start + stop.length }];
+    });
+    return found.sort((a, b) => a.end - b.end || a.start - b.start).at(0)?.start;
+  }
+
+  /** Where the text's longest ending that may yet become a stop starts. With none, it is the text's length. */
+  private possibleStop(text: string): number {
+    let start = 0;
+    while (start < text.length && !this.stops.some((stop) => stop.startsWith(text.slice(start)))) start++;
+    return start;
   }
 }

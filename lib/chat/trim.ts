@@ -29,8 +29,8 @@ export async function trim(
   }
 
   const turns = messages.flatMap(({ role }, i) => (role === 'user' ? [i] : []));
-  let [low, high] = [0, (await sizeFrom(0)) <= allowed ? 0 : turns.length - 1];
-  if (high <= 0) return { messages: [...messages], dropped: 0 };
+  if ((await sizeFrom(0)) <= allowed || turns.length <= 1) return { messages: [...messages], dropped: 0 };
+  let [low, high] = [0, turns.length - 1];
   while (low < high) {
     const middle = (low + high) >> 1;
     if ((await sizeFrom(turns[middle])) <= allowed / 2) high = middle;

@@ -40,6 +40,8 @@ export interface Written {
 function traceEntry(prediction: Prediction, token: number, text: string, request: ReplyRequest): TraceEntry {
   const { alignment, center, disagreement, shortfall, plain, probabilities, experts } = prediction;
   const { alphas, logprobs } = request;
+  // Where steering is off, the plain model is the only expert.
+  const isOnlyExpert = plain && alphas.length === 1 && alphas[0] === 0;
   return {
     token,
     text,
@@ -49,18 +51,16 @@ function traceEntry(prediction: Prediction, token: number, text: string, request
     ...(disagreement !== undefined && { disagreement, shortfall }),
     ...(plain && { plain }),
     logprob: logProbability(probabilities, token),
-    // With no other expert in the trace, the plain model's own pick is all that there is to give.
-    choices: (plain && alphas.join() === '0' ? [probabilities] : experts).map(
-      (each) => likeliest(each, 1)[0].token,
-    ),
+    choices: (isOnlyExpert ? [probabilities] : experts).map((each) => likeliest(each, 1)[0].token),
     ...(logprobs !== undefined && { topLogprobs: likeliest(probabilities, logprobs) }),
   };
 }
 
 /** −1 for none. Some templates have no switch for thinking, so a budget of 0 stands in for it. */
 function budgetOf({ thinking, thinkingBudget, reasoningEffort = 'max', prompt }: ReplyRequest): number {
-  if (thinking === false) return thinkingBudget ?? 0;
-  return thinkingBudget ?? (prompt.chat?.readsEffort ? undefined : EFFORT_BUDGETS[reasoningEffort]) ?? -1;
+  if (thinkingBudget !== undefined) return thinkingBudget;
+  if (thinking === false) return 0;
+  return prompt.chat?.readsEffort ? -1 : (EFFORT_BUDGETS[reasoningEffort] ?? -1);
 }
 
 export async function writeReply(engine: Engine, request: ReplyRequest): Promise<Written> {
@@ -70,16 +70,17 @@ export async function writeReply(engine: Engine, request: ReplyRequest): Promise
   const text = new ReplyText(chat, request.stop, Boolean(grammar ?? demands?.mayCall));
   const hasTakenSide = handover();
   const trace: TraceEntry[] = [];
-  let [written, reasoningTokens, steeredTokens, shortfall] = [0, 0, 0, 0];
+  let [tokenCount, reasoningTokens, steeredTokens, shortfall] = [0, 0, 0, 0];
   let stopped = false;
 
   const listen: Listener = (token, bytes, prediction) => {
     const { piece, ...chunk } = text.push(token, bytes);
-    if (request.trace) trace.push(traceEntry(prediction, token, piece, request));
-    written++;
-    if (chunk.reasoning) reasoningTokens = written;
+    const entry = request.trace && traceEntry(prediction, token, piece, request);
+    if (entry) trace.push(entry);
+    tokenCount++;
+    if (chunk.reasoning) reasoningTokens = tokenCount;
     const thinking = !text.answering && text.whole.toolCalls.length === 0;
-    onChunk?.({ ...chunk, ...(request.trace && { trace: trace.at(-1) }), ...(thinking && { thinking }) });
+    onChunk?.({ ...chunk, ...(entry && { trace: entry }), ...(thinking && { thinking }) });
     steeredTokens += Number(!prediction.plain);
     shortfall = Math.max(shortfall, prediction.shortfall ?? 0);
     stopped = (request.until?.(text.whole.text) ?? false) || text.stopped;
@@ -101,6 +102,7 @@ export async function writeReply(engine: Engine, request: ReplyRequest): Promise
   const { toolCalls, ...words } = text.whole;
   const over = ended || stopped || text.stopped;
   const breach = over ? demands?.breach((chat?.begun.text ?? '') + words.text, toolCalls) : undefined;
+  // A reply that the caller's own stop cut short is no fault of the model's.
   if (breach && ended) throw breach;
   const reply: Generation = {
     ...words,
