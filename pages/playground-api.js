@@ -61,8 +61,10 @@ export async function* streamChat(request, { signal, onBusy }) {
   const response = await call('v1/chat/completions', { method: 'POST', body, signal, onBusy });
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
   let [rest, finished] = ['', false];
-  for (let read; !(read = await reader.read().catch(unreachable)).done;) {
-    const lines = (rest + read.value).split('\n');
+  for (;;) {
+    const { done, value } = await reader.read().catch(unreachable);
+    if (done) break;
+    const lines = (rest + value).split('\n');
     rest = lines.pop();
     for (const line of lines.filter((each) => each.startsWith('data: {'))) {
       const { choices: [choice] = [], error } = JSON.parse(line.slice('data: '.length));

@@ -1,5 +1,5 @@
 // The conversation. The user's messages are shared, and each side goes on from its own replies.
-import { element, note } from './playground-element.js';
+import { element, note } from './elements.js';
 import { Reply } from './playground-reply.js';
 import { spansIn, withSpans } from './playground-stance.js';
 

@@ -1,5 +1,5 @@
 // The steered text, in which each token that the experts voted on opens a table of that vote.
-import { button, element, note } from './playground-element.js';
+import { button, element, note } from './elements.js';
 
 const GRAPHEMES = new Intl.Segmenter();
 

@@ -1,6 +1,6 @@
 // One side's reply to one message: its thinking, its text, and the state that it is in.
 import { streamChat } from './playground-api.js';
-import { button, element, note } from './playground-element.js';
+import { button, element, note } from './elements.js';
 import { legendOf, TracedText } from './playground-experts.js';
 import { explanationOf, referenceOf, reservationsOf } from './playground-stance.js';
 

@@ -1,5 +1,5 @@
 // The system prompt and the expert controls.
-import { byId, element } from './playground-element.js';
+import { byId, element } from './elements.js';
 import { signed } from './playground-experts.js';
 
 const GATES = {

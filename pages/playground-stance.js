@@ -1,6 +1,6 @@
 // Shows what steering made of the conversation: the words that lean, and the reference that leaves them out.
 import { signed } from './playground-experts.js';
-import { element, note, transcript } from './playground-element.js';
+import { element, note, transcript } from './elements.js';
 
 export const spansIn = ({ stance }, index) => stance.filter(({ message }) => message === index);
 

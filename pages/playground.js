@@ -1,7 +1,7 @@
 // Joins the page's controls to the chat.
 import { KeyError, modelName, useKey } from './playground-api.js';
 import { Chat } from './playground-chat.js';
-import { byId, element } from './playground-element.js';
+import { byId, element } from './elements.js';
 import { currentSettings, setGate } from './playground-settings.js';
 
 /** Each message is sent once the one before it has been answered. */

@@ -1,5 +1,5 @@
 // The answers that changed, each with its whole conversation, and filters for them.
-import { button, element, note, transcript } from './playground-element.js';
+import { button, element, note, transcript } from './elements.js';
 import { tag } from './report-plot.js';
 
 const AT_A_TIME = 5;

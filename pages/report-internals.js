@@ -1,5 +1,5 @@
 // The charts for those who work on the method. Chart.js is inlined before this script.
-import { definitions, element, note } from './playground-element.js';
+import { definitions, element, note } from './elements.js';
 import { itemCount } from './report-plot.js';
 
 const themed = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);

@@ -1,5 +1,5 @@
 // A plot of plain against one method: a row for each figure, with its value, its interval and its base.
-import { element, note } from './playground-element.js';
+import { element, note } from './elements.js';
 
 const VERDICTS = {
   better: '✓ clear gain',

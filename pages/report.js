@@ -1,5 +1,5 @@
 // Lays out the content that lib/eval/report.ts put into the page as JSON.
-import { byId, definitions, element, note } from './playground-element.js';
+import { byId, definitions, element, note } from './elements.js';
 import { changeList } from './report-changes.js';
 import { chartsOf, drawCharts } from './report-internals.js';
 import { intervalPlot, tag } from './report-plot.js';
@@ -51,6 +51,7 @@ function opening() {
 function swaySection() {
   const sway = tables.find(({ name }) => name === 'sway');
   if (!sway) return undefined;
+  // The most swayed situation comes first, and the row over all of them last.
   const rank = ({ name, cells }) => (name === undefined ? 2 : -cells.plain.value);
   const rows = sway.rows
     .toSorted((a, b) => rank(a) - rank(b))

@@ -10,7 +10,7 @@ import { page } from '../io/pages.js';
 import { RecentlyUsed } from '../io/recently-used.js';
 import type { Model } from '../model/model.js';
 import { answer } from './answer.js';
-import { readJson } from './body.js';
+import { readBody } from './body.js';
 import { chatCompletions } from './chat-completions.js';
 import { completions } from './completions.js';
 import { ApiError } from './errors.js';
@@ -28,6 +28,8 @@ const ROUTES: Record<string, Route> = {
   '/v1/completions': completions,
 };
 const IGNORED_HEADER = 'Molace-Ignored-Fields';
+/** The playground's files that are not named after it. */
+const SHARED_WITH_REPORT = ['theme.css', 'elements.js'];
 const RECENT_ITEM_CHARACTERS = 16e6;
 
 export interface AppSettings {
@@ -85,7 +87,7 @@ export function createApp(
   async function reply(context: Context<Env>, route: Route): Promise<Response> {
     const { incoming, outgoing } = context.env;
     const { over } = context.var;
-    const request = route(await readJson(incoming), served);
+    const request = route(await readBody(incoming), served);
     const headers = Object.fromEntries(context.res.headers);
     const ignored = request.ignored.slice(0, 32).map((field) => field.slice(0, 64).replace(/[^\w.-]/g, '?'));
     if (ignored.length > 0) headers[IGNORED_HEADER] = ignored.join(', ');
@@ -120,7 +122,7 @@ export function createApp(
     strictTransportSecurity: false,
   });
   app.get('/', ownOnly, (context) => sendPage(context, 'playground.html'));
-  app.get('/theme.css', ownOnly, (context) => sendPage(context, 'theme.css'));
+  for (const file of SHARED_WITH_REPORT) app.get(`/${file}`, ownOnly, (context) => sendPage(context, file));
   app.get('/:file{playground[\\w.-]*}', ownOnly, (context) => sendPage(context, context.req.param('file')));
   app.get('/health', (context) => context.json({ status: 'ok' }));
 

@@ -2,7 +2,7 @@
 import type { IncomingMessage } from 'node:http';
 import { finished } from 'node:stream/promises';
 import { z } from 'zod';
-import { check, InputError, isModest, show } from '../io/check.js';
+import { check, InputError, isJsonObject, isModest, show } from '../io/check.js';
 import { ApiError, refuse } from './errors.js';
 
 const MAX_BODY_BYTES = 4e6;
@@ -10,7 +10,7 @@ const MAX_BODY_BYTES = 4e6;
 const [MAX_VALUES, MAX_LEVELS] = [100_000, 64];
 
 /** The rest of a body that is too large is read and dropped, so that its connection can carry the next request. */
-export async function readJson(incoming: IncomingMessage): Promise<unknown> {
+export async function readBody(incoming: IncomingMessage): Promise<unknown> {
   const chunks: Buffer[] = [];
   await new Promise((resolve, reject) => {
     const tooLarge = () => {
@@ -18,8 +18,11 @@ export async function readJson(incoming: IncomingMessage): Promise<unknown> {
       reject(new ApiError(413, 'body_too_large', `The body is over ${MAX_BODY_BYTES / 1e6} MB. Shorten it.`));
     };
     let bytes = 0;
-    const keep = (chunk: Buffer) =>
-      (bytes += chunk.length) > MAX_BODY_BYTES ? tooLarge() : chunks.push(chunk);
+    const keep = (chunk: Buffer) => {
+      bytes += chunk.length;
+      if (bytes > MAX_BODY_BYTES) tooLarge();
+      else chunks.push(chunk);
+    };
     if (Number(incoming.headers['content-length']) > MAX_BODY_BYTES) tooLarge();
     else finished(incoming.on('data', keep)).then(resolve, reject);
   });
@@ -35,37 +38,37 @@ export async function readJson(incoming: IncomingMessage): Promise<unknown> {
 
 /** Clients send null for what they leave out. */
 export const withoutNulls = (value: unknown): unknown =>
-  typeof value === 'object' && value !== null && !Array.isArray(value)
+  isJsonObject(value)
     ? Object.fromEntries(Object.entries(value).filter(([, inner]) => inner !== null))
     : value;
 
-export const fields = <Schema extends z.ZodType>(schema: Schema) => z.preprocess(withoutNulls, schema);
+export const droppingNulls = <Schema extends z.ZodType>(schema: Schema) => z.preprocess(withoutNulls, schema);
 
-const offAt = (value: unknown, names: string) => names.split(/\s+/).map((name) => [name, value] as const);
+const idleAt = (value: unknown, names: string) => names.split(/\s+/).map((name) => [name, value] as const);
 
 /**
  * Fields that change the reply at OpenAI, llama-server, vLLM, Ollama or OpenRouter, each with the value at which it does
  * nothing. A route refuses any other value, unless it honours the field.
  */
 const EFFECTIVE_FIELDS = new Map<string, unknown>([
-  ...offAt(
+  ...idleAt(
     0,
     `mirostat mirostat_mode dry_multiplier xtc_probability dynatemp_range top_a min_keep min_tokens n_indent n_probs
     top_logprobs smoothing_factor no_repeat_ngram_size`,
   ),
-  ...offAt(1, 'typical_p typ_p typical tfs_z tfs length_penalty best_of n n_cmpl num_beams'),
-  ...offAt(-1, 'top_n_sigma adaptive_target t_max_predict_ms'),
-  ...offAt(64, 'repeat_last_n'),
-  ...offAt(
+  ...idleAt(1, 'typical_p typ_p typical tfs_z tfs length_penalty best_of n n_cmpl num_beams'),
+  ...idleAt(-1, 'top_n_sigma adaptive_target t_max_predict_ms'),
+  ...idleAt(64, 'repeat_last_n'),
+  ...idleAt(
     false,
     `echo logprobs raw use_beam_search include_stop_str_in_output post_sampling_probs background continue_final_message
     dynamic_temperature`,
   ),
-  ...offAt(true, 'skip_special_tokens include_reasoning'),
-  ...offAt('auto', 'function_call reasoning_format'),
-  ...offAt(['text'], 'modalities'),
-  ...offAt({ type: 'text' }, 'response_format'),
-  ...offAt(
+  ...idleAt(true, 'skip_special_tokens include_reasoning'),
+  ...idleAt('auto', 'function_call reasoning_format'),
+  ...idleAt(['text'], 'modalities'),
+  ...idleAt({ type: 'text' }, 'response_format'),
+  ...idleAt(
     undefined,
     `messages input prompt instructions system suffix tools tool_choice functions audio images documents
     web_search_options grammar grammar_triggers json_schema format text structured_outputs guided_json guided_regex

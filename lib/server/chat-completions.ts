@@ -1,6 +1,6 @@
 // POST /v1/chat/completions
 import { z } from 'zod';
-import { fields, parseBody } from './body.js';
+import { droppingNulls, parseBody } from './body.js';
 import { choiceCount, choicesFormat, type ChoiceShape } from './choices.js';
 import { refuse } from './errors.js';
 import { messagesSchema, verbositySchema, withVerbosity } from './messages.js';
@@ -12,16 +12,16 @@ import {
   chatSchema,
   effortSchema,
   functionSchema,
-  passed,
+  unchecked,
   settingsOf,
   toolChoiceSchema,
 } from './options.js';
 import type { Route, Served } from './route.js';
 
-const formatSchema = fields(
+const formatSchema = droppingNulls(
   z.strictObject({
     type: formatType.default('text'),
-    json_schema: fields(z.strictObject(namedSchema)).optional(),
+    json_schema: droppingNulls(z.strictObject(namedSchema)).optional(),
     ...namedSchema,
   }),
 );
@@ -31,12 +31,12 @@ const bodySchema = chatSchema.extend({
   n: choiceCount,
   logprobs: z.boolean().default(false),
   response_format: formatSchema.optional(),
-  json_schema: passed,
+  json_schema: unchecked,
   tools: z.array(z.object({ type: z.literal('function'), function: functionSchema })).optional(),
   tool_choice: toolChoiceSchema(
     z.object({ function: z.object({ name: z.string() }) }).transform((each) => each.function.name),
   ),
-  reasoning: fields(z.strictObject({ effort: effortSchema })).optional(),
+  reasoning: droppingNulls(z.strictObject({ effort: effortSchema })).optional(),
   verbosity: verbositySchema,
   continue_final_message: z.boolean().optional(),
   add_generation_prompt: z.boolean().optional(),

@@ -4,7 +4,7 @@ import { z } from 'zod';
 import type { TextChunk, TraceEntry } from '../chat/reply.js';
 import type { Reply } from '../model/model.js';
 import type { SteeringReport } from '../model/plan.js';
-import type { Settings } from './options.js';
+import type { ReplySettings } from './options.js';
 import { type ReplyFormat, type Send, type Served, unixSeconds } from './route.js';
 
 export const MAX_CHOICES = 8;
@@ -28,7 +28,7 @@ export interface ChoiceShape<Logprob> {
   fields(stretch: Stretch<Logprob>): object;
 }
 
-interface Asked extends Settings {
+interface ChoiceSettings extends ReplySettings {
   choicesPerPrompt: number;
   streamsUsage: boolean | undefined;
 }
@@ -50,7 +50,7 @@ function usageOf(replies: readonly Reply[], choicesPerPrompt: number) {
 
 export function choicesFormat<Logprob>(
   shape: ChoiceShape<Logprob>,
-  asked: Asked,
+  asked: ChoiceSettings,
   { name, spellings }: Served,
   send: Send | undefined,
 ): ReplyFormat {

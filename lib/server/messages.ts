@@ -3,7 +3,8 @@ import { z } from 'zod';
 import { notText, unsupported } from '../chat/prompt-schema.js';
 import type { Message } from '../chat/prompt.js';
 import { withInstruction } from '../chat/roles.js';
-import { fields, withoutNulls } from './body.js';
+import { isJsonObject } from '../io/check.js';
+import { droppingNulls, withoutNulls } from './body.js';
 
 export const MAX_MESSAGES = 10_000;
 
@@ -35,20 +36,16 @@ export const argumentsSchema = z
   .default('')
   .transform((given) => (typeof given === 'string' ? given : JSON.stringify(given)));
 
-const callSchema = fields(
+const callSchema = droppingNulls(
   z.object({
     id: z.string().default(''),
-    function: fields(z.object({ name: z.string(), arguments: argumentsSchema })),
+    function: droppingNulls(z.object({ name: z.string(), arguments: argumentsSchema })),
   }),
 );
 
 /** A message may have null for its content, but only the assistant's may lack the field. */
 const withEmptyContent = (message: unknown) =>
-  withoutNulls(
-    (message as { content?: unknown } | null)?.content === null
-      ? { ...(message as object), content: '' }
-      : message,
-  );
+  withoutNulls(isJsonObject(message) && message.content === null ? { ...message, content: '' } : message);
 
 const messageSchema = z
   .preprocess(

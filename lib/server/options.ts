@@ -3,14 +3,14 @@ import { z } from 'zod';
 import { check, show } from '../io/check.js';
 import { type GenerateOptions, generateSchema, type GenerateSettings } from '../model/options.js';
 import type { Vector } from '../vector/vector.js';
-import { fields, withoutNulls } from './body.js';
+import { droppingNulls, withoutNulls } from './body.js';
 import { ApiError, type FieldNames, refuse } from './errors.js';
 import { messagesSchema } from './messages.js';
 
 export type Vectors = ReadonlyMap<string, Vector>;
 
 /** A field that goes to the library as it came. */
-export const passed = z.unknown().optional();
+export const unchecked = z.unknown().optional();
 /** Other servers take −1 to mean that a field is not set. */
 const unsetAtMinusOne = z
   .unknown()
@@ -36,17 +36,17 @@ const biasSchema = z
 export const sharedSchema = z.object({
   model: z.string().optional(),
   stream: z.boolean().default(false),
-  stream_options: fields(z.object({ include_usage: z.boolean().optional() })).optional(),
+  stream_options: droppingNulls(z.object({ include_usage: z.boolean().optional() })).optional(),
   max_tokens: tokenLimit.optional(),
   max_completion_tokens: tokenLimit.optional(),
   n_predict: tokenLimit.optional(),
   temperature: z.number().min(0).max(2).optional(),
-  top_p: passed,
+  top_p: unchecked,
   top_k: z
     .unknown()
     .transform((count) => (count === -1 ? 0 : count))
     .optional(),
-  min_p: passed,
+  min_p: unchecked,
   seed: z
     .number()
     .transform((seed) => (seed === -1 ? undefined : Math.trunc(seed) % 2 ** 32))
@@ -57,15 +57,15 @@ export const sharedSchema = z.object({
     .optional(),
   frequency_penalty: penalty,
   presence_penalty: penalty,
-  repeat_penalty: passed,
-  repetition_penalty: passed,
+  repeat_penalty: unchecked,
+  repetition_penalty: unchecked,
   logit_bias: biasSchema.optional(),
-  ignore_eos: passed,
+  ignore_eos: unchecked,
   steering: z
     .union(
       [
         z.boolean(),
-        fields(
+        droppingNulls(
           z.looseObject({
             vector: z.string().optional(),
             reference: z.union([z.string(), messagesSchema], 'a string or a list of messages').optional(),
@@ -83,13 +83,13 @@ export const formatType = z.enum(['text', 'json_object', 'json_schema']);
 /** What each format allows where it comes with no schema. */
 export const ANY_JSON = { text: undefined, json_object: { type: 'object' }, json_schema: {} };
 /** The fields around a schema. Any other would be a schema that is in the wrong place, and would go unenforced. */
-export const namedSchema = { name: passed, description: passed, strict: passed, schema: passed };
+export const namedSchema = { name: unchecked, description: unchecked, strict: unchecked, schema: unchecked };
 
 export const effortSchema = z.string().optional();
 
 /** Of the routes that use the chat template. */
 export const chatSchema = sharedSchema.extend({
-  parallel_tool_calls: passed,
+  parallel_tool_calls: unchecked,
   top_logprobs: logprobCount.optional(),
   reasoning_effort: effortSchema,
   reasoning_budget_tokens: unsetAtMinusOne,
@@ -122,7 +122,7 @@ export class OptionsBuilder {
 }
 
 /** What every route asks of the model. */
-export interface Settings {
+export interface ReplySettings {
   options: GenerateSettings;
   names: FieldNames;
   /** Whether each choice gives its trace, and whether it says what steering did. */
@@ -136,7 +136,7 @@ export function settingsOf(
   builder: OptionsBuilder,
   prompt: string,
   vectors: Vectors,
-): Settings {
+): ReplySettings {
   const {
     trace = false,
     report = trace,
@@ -178,7 +178,7 @@ export function settingsOf(
   };
 }
 
-export const functionSchema = fields(z.looseObject({ name: z.string() }));
+export const functionSchema = droppingNulls(z.looseObject({ name: z.string() }));
 
 /** A mode, with the names of the only tools that may be called, if it limits them. */
 export interface ToolChoice {

@@ -3,10 +3,10 @@ import { randomBytes } from 'node:crypto';
 import type { ToolCallPiece } from '../chat/reply.js';
 import type { Chunk } from '../model/model.js';
 import type { SteeringReport } from '../model/plan.js';
-import type { Settings } from './options.js';
+import type { ReplySettings } from './options.js';
 import { type ReplyFormat, type Send, type Served, unixSeconds } from './route.js';
 
-interface Asked extends Settings {
+interface ResponseSettings extends ReplySettings {
   /** The request's own fields, which a response repeats. */
   echoed: object;
   /** Whether a later request may refer to the items by id. */
@@ -17,7 +17,8 @@ type Status = 'in_progress' | 'completed' | 'incomplete';
 type Emit = (type: string, fields: object) => void;
 
 /** An item while it is written. Its `emit` adds the item's id and place to an event. */
-interface Item {
+interface OutputItem {
+  /** A number is the index of a tool call. */
   kind: 'reasoning' | 'message' | number;
   id: string;
   status: Status;
@@ -75,12 +76,10 @@ function messageWriter(logprobs: readonly object[]): ItemWriter {
     prefix: 'msg',
     fields: (text, done) => ({ type: 'message', role: 'assistant', content: done ? [part(text)] : [] }),
     open: (emit) => emit('content_part.added', { ...CONTENT, part: part('') }),
-    add: (emit, delta) =>
-      emit('output_text.delta', {
-        ...CONTENT,
-        delta,
-        logprobs: logprobs.slice(sent, (sent = logprobs.length)),
-      }),
+    add(emit, delta) {
+      emit('output_text.delta', { ...CONTENT, delta, logprobs: logprobs.slice(sent) });
+      sent = logprobs.length;
+    },
     close(emit, text) {
       emit('output_text.done', { ...CONTENT, text, logprobs });
       emit('content_part.done', { ...CONTENT, part: part(text) });
@@ -95,15 +94,15 @@ const callWriter = ({ id, name }: ToolCallPiece): ItemWriter => ({
   close: (emit, text) => emit('function_call_arguments.done', { name, arguments: text }),
 });
 
-const shapeOf = ({ id, status, text, writer }: Item) => ({
+const jsonOf = ({ id, status, text, writer }: OutputItem) => ({
   id,
   status,
   ...writer.fields(text, status !== 'in_progress'),
 });
 
-export function responseFormat(asked: Asked, served: Served, send: Send | undefined): ReplyFormat {
+export function responseFormat(asked: ResponseSettings, served: Served, send: Send | undefined): ReplyFormat {
   const head = { id: newId('resp'), object: 'response', created_at: unixSeconds(), model: served.name };
-  const items: Item[] = [];
+  const items: OutputItem[] = [];
   const logprobs: object[] = [];
   const trace: object[] = [];
   let steering: SteeringReport | undefined;
@@ -118,21 +117,21 @@ export function responseFormat(asked: Asked, served: Served, send: Send | undefi
     ...asked.echoed,
     ...{ status, error: null, incomplete_details: null, usage: null, completed_at: null },
     ...{ store: false, background: false, previous_response_id: null, truncation: 'disabled' },
-    output: items.map(shapeOf),
+    output: items.map(jsonOf),
     ...(asked.report && { steering }),
     ...(asked.trace && { trace }),
     ...fields,
   });
 
-  function close(item: Item, status: Status): void {
+  function close(item: OutputItem, status: Status): void {
     if (item.status !== 'in_progress') return;
     item.status = status;
     item.writer.close(item.emit, item.text);
-    emit('output_item.done', { output_index: items.indexOf(item), item: shapeOf(item) });
-    if (asked.remembers) served.recentItems.set(item.id, JSON.stringify(shapeOf(item)));
+    emit('output_item.done', { output_index: items.indexOf(item), item: jsonOf(item) });
+    if (asked.remembers) served.recentItems.set(item.id, JSON.stringify(jsonOf(item)));
   }
 
-  function itemFor(kind: Item['kind'], writerOf: () => ItemWriter): Item {
+  function itemFor(kind: OutputItem['kind'], writerOf: () => ItemWriter): OutputItem {
     const current = items.find((item) => item.kind === kind && item.status === 'in_progress');
     if (current) return current;
     // Text that a stop string's start held back may yet come after a call, so a message stays open to the end.
@@ -140,14 +139,14 @@ export function responseFormat(asked: Asked, served: Served, send: Send | undefi
     const [writer, output_index] = [writerOf(), items.length];
     const id = newId(writer.prefix);
     const emitOwn: Emit = (name, fields) => emit(name, { item_id: id, output_index, ...fields });
-    const item: Item = { kind, id, status: 'in_progress', text: '', writer, emit: emitOwn };
+    const item: OutputItem = { kind, id, status: 'in_progress', text: '', writer, emit: emitOwn };
     items.push(item);
-    emit('output_item.added', { output_index, item: shapeOf(item) });
+    emit('output_item.added', { output_index, item: jsonOf(item) });
     writer.open?.(emitOwn);
     return item;
   }
 
-  function append(item: Item, delta: string): void {
+  function append(item: OutputItem, delta: string): void {
     item.text += delta;
     item.writer.add(item.emit, delta);
   }

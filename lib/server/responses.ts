@@ -3,7 +3,7 @@ import { z } from 'zod';
 import type { Message } from '../chat/prompt.js';
 import { check, show } from '../io/check.js';
 import type { ToolCall } from '../native/chat.js';
-import { fields, parseBody } from './body.js';
+import { droppingNulls, parseBody } from './body.js';
 import { refuse } from './errors.js';
 import {
   argumentsSchema,
@@ -21,7 +21,7 @@ import {
   chatSchema,
   effortSchema,
   functionSchema,
-  passed,
+  unchecked,
   settingsOf,
   tokenLimit,
   toolChoiceSchema,
@@ -33,7 +33,7 @@ const NEED_STATE = ['previous_response_id', 'conversation', 'prompt', 'backgroun
 /** References may stand for no more than a body could hold. */
 const MAX_REFERRED_CHARACTERS = 4e6;
 
-const itemSchema = fields(
+const itemSchema = droppingNulls(
   z.discriminatedUnion(
     'type',
     [
@@ -60,7 +60,7 @@ const itemSchema = fields(
   ),
 );
 
-type Item = z.output<typeof itemSchema>;
+type InputItem = z.output<typeof itemSchema>;
 
 const bodySchema = chatSchema.extend({
   input: z
@@ -68,17 +68,17 @@ const bodySchema = chatSchema.extend({
     .default([]),
   instructions: z.string().optional(),
   max_output_tokens: tokenLimit.optional(),
-  text: fields(
+  text: droppingNulls(
     z.object({
-      format: fields(z.strictObject({ ...namedSchema, type: formatType })).default({ type: 'text' }),
+      format: droppingNulls(z.strictObject({ ...namedSchema, type: formatType })).default({ type: 'text' }),
       verbosity: verbositySchema,
     }),
   ).prefault({}),
-  reasoning: fields(
+  reasoning: droppingNulls(
     z.strictObject({
       effort: effortSchema,
-      summary: passed,
-      generate_summary: passed,
+      summary: unchecked,
+      generate_summary: unchecked,
       context: z.literal('auto').optional(),
       mode: z.literal('standard').optional(),
     }),
@@ -91,19 +91,21 @@ const bodySchema = chatSchema.extend({
   store: z.boolean().default(true),
   metadata: z.record(z.string(), z.string()).default({}),
   truncation: z.enum(['auto', 'disabled']).optional(),
-  previous_response_id: passed,
-  conversation: passed,
-  prompt: passed,
-  background: passed,
+  previous_response_id: unchecked,
+  conversation: unchecked,
+  prompt: unchecked,
+  background: unchecked,
 });
 
-function itemsOf(input: readonly Record<string, unknown>[], { recentItems }: Served): Item[] {
+/** A reference may leave out its type. */
+const isReference = ({ type, id, role }: Record<string, unknown>) =>
+  type === undefined || type === null ? Boolean(id) && !role : type === 'item_reference';
+
+function itemsOf(input: readonly Record<string, unknown>[], { recentItems }: Served): InputItem[] {
   let referred = 0;
   return input.map((item, i) => {
     const field = `input[${i}]`;
-    // A reference may leave out its type.
-    if ((item.type ?? (item.id && !item.role && 'item_reference')) !== 'item_reference')
-      return check(itemSchema, item, field);
+    if (!isReference(item)) return check(itemSchema, item, field);
     const json = typeof item.id === 'string' ? recentItems.get(item.id) : undefined;
     if (json === undefined)
       refuse(
@@ -117,7 +119,7 @@ function itemsOf(input: readonly Record<string, unknown>[], { recentItems }: Ser
 }
 
 /** An assistant's turn is several items: its reasoning, its text and its calls, in that order. */
-function messagesOf(items: readonly Item[]): Message[] {
+function conversationOf(items: readonly InputItem[]): Message[] {
   const messages: (Message & { toolCalls?: ToolCall[] })[] = [];
   for (const item of items) {
     const last = messages.at(-1);
@@ -140,7 +142,7 @@ function messagesOf(items: readonly Item[]): Message[] {
 }
 
 /** One agent's output may be the next one's input, and a message that was finished is not to be continued. */
-function endsFinished(items: readonly Item[]): boolean {
+function endsFinished(items: readonly InputItem[]): boolean {
   const last = items.at(-1);
   return last !== undefined && 'status' in last && last.status === 'completed';
 }
@@ -159,7 +161,7 @@ export const responses: Route = (json, served) => {
     typeof input === 'string' ? [{ role: 'user', content: input } as const] : itemsOf(input, served);
   const messages: Message[] = [
     ...(instructions ? [{ role: 'system', content: instructions } as const] : []),
-    ...messagesOf(items),
+    ...conversationOf(items),
   ];
   if (messages.length === 0) refuse('input', 'is empty. Give some text');
 

@@ -3,7 +3,7 @@ import type { Prompt } from '../chat/prompt.js';
 import type { RecentlyUsed } from '../io/recently-used.js';
 import type { Chunk, Reply } from '../model/model.js';
 import type { ApiError } from './errors.js';
-import type { Settings, Vectors } from './options.js';
+import type { ReplySettings, Vectors } from './options.js';
 import type { Spellings } from './spellings.js';
 
 export interface Served {
@@ -29,7 +29,7 @@ export interface ReplyFormat {
   fail(error: ApiError): void;
 }
 
-export interface ParsedRequest extends Settings {
+export interface ParsedRequest extends ReplySettings {
   prompts: Prompt[];
   choicesPerPrompt: number;
   stream: boolean;
