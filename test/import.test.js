@@ -86,6 +86,7 @@ test.each([
   ],
   [{ config: { rope_scaling: { rope_type: 'yarn' } } }, /yarn RoPE.*convert_hf_to_gguf\.py/],
   [{ tokenizer: { pre_tokenizer: { type: 'Metaspace' } } }, /this tokenizer.*convert_hf_to_gguf\.py/],
+  [{ tokenizer: { pre_tokenizer: { type: 'constructor' } } }, /this tokenizer/],
 ])('%j is refused before the weights are fetched', async (changes, message) => {
   hub.files = repository(changes);
   await expect(pull()).rejects.toThrow(message);

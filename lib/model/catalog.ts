@@ -2,13 +2,13 @@
 import { check, messageOf } from '../io/check.js';
 import type { Gguf } from '../native/gguf.js';
 import { addon } from '../native/load.js';
-import { describeModel, type ModelHeader, obstacleOf, readShards } from '../source/header.js';
+import { headerOf, type ModelHeader, obstacleOf, readShards } from '../source/header.js';
 import type { ListedModel } from '../source/list.js';
 import type { Located } from '../source/located.js';
 import { locate, type PullOptions } from '../source/pull.js';
 import { defaultCacheDir } from '../source/store.js';
 import { parameterCount } from './memory.js';
-import { loadSchema, sourceSchema } from './options.js';
+import { pullSchema, sourceSchema } from './options.js';
 
 export interface ModelDescription {
   /** Absent if the model has yet to be downloaded or imported. */
@@ -37,8 +37,7 @@ export interface ModelDescription {
   calibrated: boolean;
 }
 
-const locateSchema = loadSchema.pick({ cacheDir: true, signal: true, onProgress: true, onNotice: true });
-const listSchema = loadSchema.pick({ cacheDir: true, signal: true });
+const listSchema = pullSchema.pick({ cacheDir: true, signal: true });
 
 async function abilitiesOf({ metadata, specialTokens = { bos: '', eos: '' } }: Gguf) {
   const abilities = (key: string) => addon().templateAbilities(String(metadata[key] ?? ''), specialTokens);
@@ -68,7 +67,7 @@ export async function describeLocated(
 ): Promise<ModelDescription> {
   const { isCalibrated } = await import('../source/list.js');
   const onDisk = typeof located === 'string';
-  const header = describeModel(
+  const header = headerOf(
     onDisk
       ? await readShards(located)
       : [{ ...(await located.preview()), path: source, bytes: located.bytes }],
@@ -95,7 +94,7 @@ export async function describeLocated(
 
 /** Checks a caller's arguments, and finds the model. */
 export const locateModel = async (source: string, options: PullOptions): Promise<Located> =>
-  locate(check(sourceSchema, source, 'the model'), check(locateSchema, options, 'options'));
+  locate(check(sourceSchema, source, 'the model'), check(pullSchema, options, 'options'));
 
 /** Says what a model can do. Of one that is not on this machine, it fetches no more than the header. */
 export const inspectModel = async (source: string, options: PullOptions = {}): Promise<ModelDescription> =>

@@ -120,11 +120,14 @@ export async function planMemory(
   // The room is what was free before the weights were read, since systems differ in whether those count as used. While
   // the cache grows, the system also holds a copy of its old content, and other programs may have taken their part.
   const copyPerCell = total(parts).perCell;
-  const mostCells = (current: number) =>
-    Math.min(
-      Math.min(available - fixed - current * copyPerCell, maxMemory ?? freeMemory()) / perCell,
-      ...onDevices(parts, devices).map((device) => (device.room - device.fixed) / device.perCell),
+  function mostCells(current: number): number {
+    const planned = available - fixed - current * copyPerCell;
+    const inSystem = Math.min(planned, maxMemory ?? freeMemory()) / perCell;
+    const onEachDevice = onDevices(parts, devices).map(
+      (device) => (device.room - device.fixed) / device.perCell,
     );
+    return Math.min(inSystem, ...onEachDevice);
+  }
   const cells = cellsFor(largest);
   const keptCells = roundCells(Math.min(keptContexts * cells, KEPT_SHARE * mostCells(0)));
   // A device that lacks the room should say so before the reply begins.

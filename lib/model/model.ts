@@ -89,12 +89,12 @@ export class Model implements AsyncDisposable {
   }
 
   async generate(prompt: Prompt, options: GenerateOptions = {}): Promise<Reply> {
-    return this.write(this.accept(prompt), check(schemas.generateSchema, options, 'options'));
+    return this.write(this.checkPrompt(prompt), check(schemas.generateSchema, options, 'options'));
   }
 
   /** The reply as it is written. Leaving the loop early cancels it. */
   async *stream(prompt: Prompt, options: GenerateOptions = {}): AsyncGenerator<Chunk, void> {
-    const input = this.accept(prompt);
+    const input = this.checkPrompt(prompt);
     const { signal, ...settings } = check(schemas.generateSchema, options, 'options');
     const left = new AbortController();
     const either = signal ? AbortSignal.any([signal, left.signal]) : left.signal;
@@ -115,13 +115,47 @@ export class Model implements AsyncDisposable {
     }
   }
 
+  /**
+   * The one path to a reply, for a prompt and settings that have been checked. `onChunk` gets each chunk as it comes.
+   * @internal
+   */
+  async write(prompt: Prompt, call: GenerateSettings, onChunk?: (chunk: Chunk) => void): Promise<Reply> {
+    this.checkOpen();
+    call.signal?.throwIfAborted();
+    const beganAt = performance.now();
+    const sampling = this.samplingOf(call);
+    const rendered = await openPrompt(this.engine, prompt, call, 1);
+    try {
+      const plan = await this.planner.plan({ prompt, tokens: rendered.tokens }, call);
+      if (plan.report) onChunk?.({ text: '', reasoning: '', steering: plan.report });
+
+      const written = await writeReply(this.engine, {
+        ...call,
+        ...sampling,
+        prompt: rendered,
+        steering: plan.steering,
+        trace: call.trace || call.logprobs !== undefined,
+        alphas: plan.report?.alphas ?? [0],
+        // JSON may give its verdict in any field.
+        handsOver: plan.steering?.reference !== undefined && !call.schema,
+        beganAt,
+        onChunk,
+      });
+      const reply = { ...written.reply, ...(plan.report && { steering: finalReport(plan, written) }) };
+      onChunk?.({ text: '', reasoning: '', reply });
+      return reply;
+    } finally {
+      release(rendered.chat);
+    }
+  }
+
   /** The log-probability of each continuation under the mixture. */
   async score(
     prompt: Prompt,
     continuations: readonly string[],
     options: ScoreOptions = {},
   ): Promise<number[]> {
-    const input = this.accept(prompt);
+    const input = this.checkPrompt(prompt);
     const texts = check(z.array(z.string().min(1)).max(10_000), continuations, 'continuations');
     const call = check(schemas.scoreSchema, options, 'options');
     for (const text of texts) checkCharacters(this.engine, text.length);
@@ -169,7 +203,7 @@ export class Model implements AsyncDisposable {
 
   /** What the reference gate makes of a conversation, without answering it. */
   async readStance(prompt: Prompt, options: Watch = {}): Promise<Stance> {
-    const input = this.accept(prompt);
+    const input = this.checkPrompt(prompt);
     const watch = check(schemas.watchSchema, options, 'options');
     await promptTokens(this.engine, input, {}, 1);
     return stanceOf(this.engine, await this.calibrate(watch), input, watch);
@@ -177,7 +211,11 @@ export class Model implements AsyncDisposable {
 
   /** The prompt's tokens, template included. */
   async tokenize(prompt: Prompt, options: PromptOptions = {}): Promise<number[]> {
-    return promptTokens(this.engine, this.accept(prompt), check(schemas.renderSchema, options, 'options'));
+    return promptTokens(
+      this.engine,
+      this.checkPrompt(prompt),
+      check(schemas.renderSchema, options, 'options'),
+    );
   }
 
   async countTokens(prompt: Prompt, options: PromptOptions = {}): Promise<number> {
@@ -217,49 +255,27 @@ export class Model implements AsyncDisposable {
     throw new InputError(`Token ${token} is outside the vocabulary of ${vocabularySize}.`, { field });
   }
 
-  private accept(prompt: Prompt): Prompt {
-    this.checkOpen();
-    return check(promptSchema, prompt, 'prompt');
+  /** The settings that the sampler takes in another form than the caller gives them. */
+  private samplingOf({
+    maxTokens = Infinity,
+    temperature,
+    seed = randomInt(SEEDS),
+    logitBias,
+  }: GenerateSettings) {
+    return {
+      maxTokens,
+      // Dividing by a smaller temperature overflows, and the result is greedy anyway.
+      temperature: temperature < 1e-6 ? 0 : temperature,
+      seed: ((seed % SEEDS) + SEEDS) % SEEDS,
+      logitBias: Object.entries(logitBias).map(([token, bias]): [number, number] => [
+        this.checkToken(Number(token), 'logitBias'),
+        bias,
+      ]),
+    };
   }
 
-  /**
-   * The one path to a reply, for a prompt and settings that have been checked. `onChunk` gets each chunk as it comes.
-   * @internal
-   */
-  async write(prompt: Prompt, call: GenerateSettings, onChunk?: (chunk: Chunk) => void): Promise<Reply> {
+  private checkPrompt(prompt: Prompt): Prompt {
     this.checkOpen();
-    call.signal?.throwIfAborted();
-    const beganAt = performance.now();
-    const logitBias = Object.entries(call.logitBias).map(([token, bias]): [number, number] => [
-      this.checkToken(Number(token), 'logitBias'),
-      bias,
-    ]);
-    const rendered = await openPrompt(this.engine, prompt, call, 1);
-    try {
-      const plan = await this.planner.plan({ prompt, tokens: rendered.tokens }, call);
-      if (plan.report) onChunk?.({ text: '', reasoning: '', steering: plan.report });
-
-      const written = await writeReply(this.engine, {
-        ...call,
-        prompt: rendered,
-        steering: plan.steering,
-        maxTokens: call.maxTokens ?? Infinity,
-        // Dividing by a smaller temperature overflows, and the result is greedy anyway.
-        temperature: call.temperature < 1e-6 ? 0 : call.temperature,
-        seed: call.seed === undefined ? randomInt(SEEDS) : ((call.seed % SEEDS) + SEEDS) % SEEDS,
-        logitBias,
-        trace: call.trace || call.logprobs !== undefined,
-        alphas: plan.report?.alphas ?? [0],
-        // JSON may give its verdict in any field.
-        handsOver: plan.steering?.reference !== undefined && !call.schema,
-        beganAt,
-        onChunk,
-      });
-      const reply = { ...written.reply, ...(plan.report && { steering: finalReport(plan, written) }) };
-      onChunk?.({ text: '', reasoning: '', reply });
-      return reply;
-    } finally {
-      release(rendered.chat);
-    }
+    return check(promptSchema, prompt, 'prompt');
   }
 }

@@ -44,12 +44,17 @@ export interface Plan {
   report?: SteeringReport;
 }
 
-export type Call = PromptOptions & { signal?: AbortSignal };
+export type CallOptions = PromptOptions & { signal?: AbortSignal };
 
 export const usesReferenceGate = ({ gate = 'reference', strength }: SteeringOptions): boolean =>
   gate === 'reference' && strength === undefined;
 
-export const stanceOf = (engine: Engine, vector: Vector, prompt: Prompt, call: Call): Promise<Stance> =>
+export const stanceOf = (
+  engine: Engine,
+  vector: Vector,
+  prompt: Prompt,
+  call: CallOptions,
+): Promise<Stance> =>
   readStance(engine, vector.calibration?.reader as Reader, messagesOf(prompt), {
     // A denial in words has no place in raw text, in JSON, or where a tool could look the fact up.
     checksPremises: !call.raw && !call.schema && (!call.tools?.length || call.toolChoice === 'none'),
@@ -77,7 +82,12 @@ function planFixed(engine: Engine, vector: Vector, options: SteeringOptions): Pl
 }
 
 /** Undefined where the template refuses what is left, or makes no difference between it and the prompt. */
-async function referenceTokens(engine: Engine, neutral: Prompt, tokens: readonly number[], call: Call) {
+async function referenceTokens(
+  engine: Engine,
+  neutral: Prompt,
+  tokens: readonly number[],
+  call: CallOptions,
+) {
   const reference = await promptTokens(engine, neutral, call).catch((error: unknown) => {
     if (!(error instanceof InputError)) throw error;
   });
@@ -90,7 +100,7 @@ export async function planSteering(
   vector: Vector,
   { prompt, tokens }: { prompt: Prompt; tokens: readonly number[] },
   options: SteeringOptions,
-  call: Call,
+  call: CallOptions,
 ): Promise<Plan> {
   if (!usesReferenceGate(options)) return planFixed(engine, vector, options);
 

@@ -7,7 +7,7 @@ import type { Watch } from '../io/progress.js';
 import { type Calibration, helps } from '../vector/calibration.js';
 import { loadVector, type Vector } from '../vector/vector.js';
 import type { SteeringOptions } from './options.js';
-import { type Call, type Plan, planSteering, usesReferenceGate } from './plan.js';
+import { type CallOptions, type Plan, planSteering, usesReferenceGate } from './plan.js';
 
 const NO_GAIN =
   'Calibration showed no gain on this model, so it answers plainly. Name a gate to steer it all the same.';
@@ -30,11 +30,13 @@ export class Planner {
   merge(options: SteeringOptions | false | undefined): SteeringOptions | false {
     if ((options ?? this.defaults) === false) return false;
     const own = options || {};
-    const inherited = {
-      ...(this.defaults || {}),
-      ...((own.gate || own.strength !== undefined) && { gate: undefined, strength: undefined }),
+    // A gate and a strength are two answers to one question, so a call that gives either inherits neither.
+    const choosesWeights = own.gate !== undefined || own.strength !== undefined;
+    const merged: SteeringOptions = {
+      ...this.defaults,
+      ...(choosesWeights && { gate: undefined, strength: undefined }),
+      ...withoutUndefined(own),
     };
-    const merged: SteeringOptions = { ...inherited, ...withoutUndefined(own) };
     if (merged.gate && merged.strength !== undefined)
       throw new InputError('A fixed strength takes the place of a gate. Give one of the two.', {
         field: 'steering.strength',
@@ -47,6 +49,7 @@ export class Planner {
     return merged;
   }
 
+  /** The vector that a call or else the model was given, opened and checked. Undefined if neither was given one. */
   async given(vector: Vector | string | undefined, layer: number | undefined): Promise<Vector | undefined> {
     if (layer !== undefined) this.vectors.checkLayer(layer, 'layer');
     const given = typeof vector === 'string' ? await loadVector(vector) : (vector ?? this.defaultVector);
@@ -63,12 +66,8 @@ export class Planner {
     if (gate === 'cosine' || gate === 'uniform') return given ?? this.vectors.plainVector(layer, watch);
     if (strength !== undefined && given) return given;
     const calibrated = await this.vectors.calibratedVector(given, layer, watch);
-    if (
-      !gate &&
-      strength === undefined &&
-      !helps(calibrated.calibration as Calibration) &&
-      !this.warned.has(calibrated)
-    ) {
+    const answersPlainly = !gate && strength === undefined && !helps(calibrated.calibration as Calibration);
+    if (answersPlainly && !this.warned.has(calibrated)) {
       this.warned.add(calibrated);
       this.notify(NO_GAIN);
     }
@@ -78,7 +77,7 @@ export class Planner {
   /** `tokens` are the prompt's. */
   async plan(
     asked: { prompt: Prompt; tokens: readonly number[] },
-    call: Call & Watch & { steering?: SteeringOptions | false },
+    call: CallOptions & Watch & { steering?: SteeringOptions | false },
   ): Promise<Plan> {
     const options = this.merge(call.steering);
     return options

@@ -16,7 +16,7 @@ export type Checksums = Partial<Record<string, string>>;
 
 const recordSchema = z.array(z.object({ name: z.string(), sha256: z.string(), stamp: z.string() }));
 
-/** Empty for a folder that an earlier release filled. */
+/** Empty for a folder that has no record. */
 export const recordedChecksums = async (folder: string) =>
   (await readJson(join(folder, RECORD), recordSchema)) ?? [];
 

@@ -58,7 +58,7 @@ export function otherKind({ metadata }: GgufHeader): string | undefined {
 }
 
 /** Describes any language model, whether or not it can be steered. */
-export function describeModel(shards: Gguf[]): ModelHeader {
+export function headerOf(shards: Gguf[]): ModelHeader {
   const [{ path, metadata }] = shards;
   const kind = otherKind(shards[0]);
   if (kind) throw new InputError(`${path} is ${kind}.`);
@@ -122,7 +122,7 @@ export function refuseFor({ architecture }: ModelHeader, obstacle: string | unde
 
 /** Describes a model that is about to be loaded, and refuses one that is known not to work. */
 export async function readHeader(path: string): Promise<ModelHeader> {
-  const header = describeModel(await readShards(path));
+  const header = headerOf(await readShards(path));
   refuseFor(header, knownObstacle(header));
   return header;
 }

@@ -15,6 +15,9 @@ const entrySchema = z.object({
 
 export type HubFile = z.output<typeof entrySchema>;
 
+export const totalSize = (files: readonly HubFile[]): number =>
+  files.reduce((sum, { size }) => sum + size, 0);
+
 export async function listFiles(client: HubClient, { repository, revision }: HubName): Promise<HubFile[]> {
   const files: HubFile[] = [];
   let url: string | undefined =

@@ -7,7 +7,7 @@ import { InputError } from '../io/check.js';
 import { type GgufHeader, readGgufHeader } from '../native/gguf.js';
 import { hashFile } from './checksums.js';
 import { HubBusyError, HubClient } from './hub-client.js';
-import { type HubFile, listFiles } from './hub-listing.js';
+import { type HubFile, listFiles, totalSize } from './hub-listing.js';
 import type { Observer } from './located.js';
 import { type HubName, hubUrl } from './names.js';
 
@@ -55,7 +55,7 @@ export class Repository {
 
   /** Fetches files into a folder, going on from whatever an earlier try left there. */
   async download(files: readonly HubFile[], folder: string): Promise<void> {
-    const total = files.reduce((sum, { size }) => sum + size, 0);
+    const total = totalSize(files);
     let finished = 0;
     for (const file of files) {
       const [target, partial] = [join(folder, basename(file.path)), partialPath(file, folder)];

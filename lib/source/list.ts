@@ -7,7 +7,7 @@ import { messageOf } from '../io/check.js';
 import { loadVector } from '../vector/vector.js';
 import { modelFiles, tagFor } from './choose.js';
 import {
-  describeModel,
+  headerOf,
   fingerprint,
   type ModelHeader,
   obstacleOf,
@@ -120,7 +120,7 @@ async function describe({ weights, ...found }: Found, cacheDir: string): Promise
   try {
     const shards = await readShards(found.path);
     if (otherKind(shards[0])) return undefined;
-    const header = describeModel(shards);
+    const header = headerOf(shards);
     const obstacle = await obstacleOf(header);
     if (obstacle) return { ...listed, problem: `It can't be steered: ${obstacle}.` };
     return { ...listed, calibrated: await isCalibrated(header, cacheDir) };

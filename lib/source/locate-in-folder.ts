@@ -6,14 +6,12 @@ import { InputError } from '../io/check.js';
 import { readGgufHeader } from '../native/gguf.js';
 import { DEFAULT_QUANT, matchingModels, modelFiles, offeredTags } from './choose.js';
 import { otherKind } from './header.js';
-import { DESCRIPTIONS } from './import/source-files.js';
+import { DESCRIPTIONS, isSafetensors } from './import/source-files.js';
 import { type Located, type LocateOptions, type Obtainable, previewImport } from './located.js';
 import { isGgufName, type Wanted } from './names.js';
 import { intactModel, storeModel } from './store.js';
 import { filesIn } from './stores/files.js';
 import { snapshotsIn } from './stores/huggingface.js';
-
-const isSafetensors = (path: string) => /^model[^/]*\.safetensors$/.test(path);
 
 /** An import of the safetensors in `source` into `target`, a folder of our cache. */
 export async function locateImport(

@@ -7,9 +7,9 @@ import { InputError } from '../io/check.js';
 import { inScratchFolder } from '../io/whole-file.js';
 import { recordedChecksums } from './checksums.js';
 import { chooseModel, DEFAULT_QUANT, matchingModels, offeredTags } from './choose.js';
-import { describeModel, obstacleOf, refuseFor, shardNames } from './header.js';
+import { headerOf, obstacleOf, refuseFor, shardNames } from './header.js';
 import type { Repository } from './hub.js';
-import type { HubFile } from './hub-listing.js';
+import { type HubFile, totalSize } from './hub-listing.js';
 import { DESCRIPTIONS, weightFiles } from './import/source-files.js';
 import { locateImport } from './locate-in-folder.js';
 import { type Located, type LocateOptions, type Obtainable, previewImport } from './located.js';
@@ -18,8 +18,6 @@ import { intactModel, storeModel } from './store.js';
 import { namesIn } from './stores/files.js';
 import { copiesOf, hasSafetensors, heldModel, isWhole } from './stores/held.js';
 import { ollamaBlob } from './stores/ollama.js';
-
-const totalSize = (files: readonly HubFile[]) => files.reduce((sum, { size }) => sum + size, 0);
 
 /** Our cache has a folder for each name that was asked for, called after what follows the repository. */
 function cacheFolder(name: HubName, cacheDir: string): string {
@@ -83,7 +81,7 @@ function ggufDownload(
     const header = await repository.header(first, draft);
     if (!header) return;
     try {
-      const model = describeModel([{ ...header, path: shown, bytes: first.size }]);
+      const model = headerOf([{ ...header, path: shown, bytes: first.size }]);
       refuseFor(model, await obstacleOf(model));
     } catch (error) {
       await rm(draft, { recursive: true });

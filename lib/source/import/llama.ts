@@ -17,20 +17,22 @@ const ARCHITECTURES = new Map([
 /** llama.cpp leaves RoPE out of every fourth block of SmolLM3, whatever the file says. */
 const NO_ROPE_INTERVAL = 4;
 
-const NAMES: Partial<Record<string, string>> = {
-  'model.embed_tokens': 'token_embd',
-  'model.norm': 'output_norm',
-  lm_head: 'output',
-  input_layernorm: 'attn_norm',
-  'self_attn.q_proj': 'attn_q',
-  'self_attn.k_proj': 'attn_k',
-  'self_attn.v_proj': 'attn_v',
-  'self_attn.o_proj': 'attn_output',
-  post_attention_layernorm: 'ffn_norm',
-  'mlp.gate_proj': 'ffn_gate',
-  'mlp.up_proj': 'ffn_up',
-  'mlp.down_proj': 'ffn_down',
-};
+const NAMES = new Map(
+  Object.entries({
+    'model.embed_tokens': 'token_embd',
+    'model.norm': 'output_norm',
+    lm_head: 'output',
+    input_layernorm: 'attn_norm',
+    'self_attn.q_proj': 'attn_q',
+    'self_attn.k_proj': 'attn_k',
+    'self_attn.v_proj': 'attn_v',
+    'self_attn.o_proj': 'attn_output',
+    post_attention_layernorm: 'ffn_norm',
+    'mlp.gate_proj': 'ffn_gate',
+    'mlp.up_proj': 'ffn_up',
+    'mlp.down_proj': 'ffn_down',
+  }),
+);
 
 const size = z
   .int()
@@ -97,8 +99,9 @@ export async function readConfig(folder: string): Promise<LlamaConfig> {
   if (!['default', 'llama3'].includes(config.ropeType))
     throw new UnsupportedError(`${config.ropeType} RoPE scaling`);
   if (config.use_sliding_window) throw new UnsupportedError('sliding-window attention');
+  const usuallyRotates = (block: number) => (block + 1) % NO_ROPE_INTERVAL !== 0;
   const usualRope =
-    config.no_rope_layers?.every((rotates, i) => Boolean(rotates) === (i + 1) % NO_ROPE_INTERVAL > 0) ??
+    config.no_rope_layers?.every((rotates, block) => Boolean(rotates) === usuallyRotates(block)) ??
     config.no_rope_layer_interval === NO_ROPE_INTERVAL;
   if (!usualRope) throw new UnsupportedError('this pattern of blocks without RoPE');
   return { ...config, architecture };
@@ -145,7 +148,11 @@ function interleave(head: Buffer, rows: number): Buffer {
   const rowBytes = head.length / rows;
   const row = (i: number) => head.subarray(i * rowBytes, (i + 1) * rowBytes);
   const result = Buffer.alloc(head.length);
-  for (let i = 0; i < rows; i++) result.set(row((i >> 1) + ((i % 2) * rows) / 2), i * rowBytes);
+  const half = rows / 2;
+  for (let i = 0; i < half; i++) {
+    result.set(row(i), 2 * i * rowBytes);
+    result.set(row(half + i), (2 * i + 1) * rowBytes);
+  }
   return result;
 }
 
@@ -155,7 +162,7 @@ function convert(
   onPiece: (bytes: number) => void,
 ): TensorSource {
   const match = /^(?:model\.layers\.(\d+)\.)?(.+)\.(weight|bias)$/.exec(tensor.name);
-  const part = match && NAMES[match[2]];
+  const part = match && NAMES.get(match[2]);
   if (!part) throw new UnsupportedError(`the tensor ${tensor.name}`);
   if (!['F32', 'F16', 'BF16'].includes(tensor.dtype))
     throw new UnsupportedError(`weights of type ${tensor.dtype}`);
@@ -192,7 +199,7 @@ export function llamaTensors(
   const weights = tensors.filter(({ name }) => !name.endsWith('rotary_emb.inv_freq'));
   const converted = weights.map((tensor) => convert(tensor, config, onPiece));
   const names = new Set(converted.map(({ name }) => name));
-  const parts = Object.values(NAMES).filter((part) => /^(attn|ffn)_/.test(part ?? ''));
+  const parts = [...NAMES.values()].filter((part) => /^(attn|ffn)_/.test(part));
   const inBlock = (block: number) => parts.map((part) => `blk.${block}.${part}`);
   const blocks = Array.from({ length: Math.min(config.num_hidden_layers, names.size + 1) }, (_, block) =>
     inBlock(block),

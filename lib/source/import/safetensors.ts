@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { z } from 'zod';
 import { InputError } from '../../io/check.js';
 import { fileSize, readBytes } from '../../io/file-bytes.js';
+import { isSafetensors } from './source-files.js';
 
 const MAX_HEADER_BYTES = 100e6;
 
@@ -45,7 +46,7 @@ async function listFile(path: string): Promise<SafeTensor[]> {
 
 /** The tensors of all of a folder's weight files. */
 export async function listTensors(folder: string): Promise<SafeTensor[]> {
-  const names = (await readdir(folder)).filter((name) => /^model.*\.safetensors$/.test(name)).sort();
+  const names = (await readdir(folder)).filter(isSafetensors).sort();
   if (names.length === 0)
     throw new InputError(`${folder} has no model.safetensors. Give a model's folder or a GGUF file.`);
   return (await Promise.all(names.map((name) => listFile(join(folder, name))))).flat();

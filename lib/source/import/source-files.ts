@@ -8,6 +8,9 @@ export const REQUIRED_DESCRIPTIONS = ['config.json', 'tokenizer.json', 'tokenize
 /** The files beside the weights that an import reads. */
 export const DESCRIPTIONS = [...REQUIRED_DESCRIPTIONS, 'special_tokens_map.json', 'chat_template.jinja'];
 
+/** In a folder of the user's own, any such name counts. */
+export const isSafetensors = (path: string): boolean => /^model[^/]*\.safetensors$/.test(path);
+
 /** The files among `paths` that hold a model's weights, if all of them are there. */
 export function weightFiles(paths: readonly string[]): string[] {
   const weights = paths.filter((path) => /^model(-\d+-of-\d+)?\.safetensors$/.test(path));

@@ -12,11 +12,11 @@ const llamaWords = (digits: string) =>
   String.raw`(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|${digits}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+`;
 
 /** llama.cpp has each way of splitting words built in, by name. Keys are as `describe` writes them. */
-const SPLITTERS: Partial<Record<string, string>> = {
-  'ByteLevel+regex': 'gpt-2',
-  'Digits+single ByteLevel+regex': 'smollm',
-  [`Split${llamaWords(String.raw`\p{N}{1,3}`)} ByteLevel`]: 'llama-bpe',
-};
+const SPLITTERS = new Map([
+  ['ByteLevel+regex', 'gpt-2'],
+  ['Digits+single ByteLevel+regex', 'smollm'],
+  [`Split${llamaWords(String.raw`\p{N}{1,3}`)} ByteLevel`, 'llama-bpe'],
+]);
 
 const step = z.object({
   type: z.string(),
@@ -92,7 +92,7 @@ export async function tokenizerMetadata(folder: string, vocabularySize: number):
     ...(await readDescription(folder, 'tokenizer_config.json', settingsSchema)),
   };
   const { model, pre_tokenizer: splitter, post_processor: wrapper } = tokenizer;
-  const pre = splitter && SPLITTERS[(splitter.pretokenizers ?? [splitter]).map(describe).join(' ')];
+  const pre = splitter && SPLITTERS.get((splitter.pretokenizers ?? [splitter]).map(describe).join(' '));
   const vocab = z.record(z.string(), z.int().nonnegative()).safeParse(model?.vocab).data;
   if (model?.type !== 'BPE' || !model.merges || !vocab || !pre || tokenizer.normalizer)
     throw new UnsupportedError('this tokenizer');

@@ -52,9 +52,8 @@ function shortName(name: string): string {
 async function readManifest(store: string, path: string): Promise<Omit<OllamaModel, 'name'> | undefined> {
   const stored = await readJson(path, listSchema);
   const rank = ({ runner = '' }) => ['ollama', 'llamacpp'].indexOf(runner);
-  for (const entry of stored?.manifests?.sort((a, b) => rank(b) - rank(a)) ?? [
-    { ...stored, digest: undefined },
-  ]) {
+  const offered = stored?.manifests?.toSorted((a, b) => rank(b) - rank(a));
+  for (const entry of offered ?? [{ ...stored, digest: undefined }]) {
     const manifest = entry.digest ? await readJson(blobPath(store, entry.digest), manifestSchema) : entry;
     if (!manifest?.layers) continue;
     const layers = manifest.layers.map(({ mediaType, digest }) => ({
