@@ -53,9 +53,12 @@ export class Asker {
   /** Greedy unless told otherwise. `maxTokens` counts from the end of any thinking, and `until` may end it sooner. */
   async ask(messages: readonly Message[], options: GenerateOptions & { maxTokens: number }): Promise<Said> {
     const { thinkingBudget, signal } = this.settings;
-    const limit = { written: 0, reached: false };
-    const until = (text: string) =>
-      options.until?.(text) || (limit.reached = text !== '' && ++limit.written >= options.maxTokens);
+    let answerTokens = 0;
+    function until(text: string): boolean {
+      if (options.until?.(text)) return true;
+      if (text !== '') answerTokens++;
+      return answerTokens >= options.maxTokens;
+    }
     const maxTokens = thinkingBudget + 2 * options.maxTokens;
     const reply = await this.model.generate(messages, {
       temperature: 0,
@@ -73,7 +76,7 @@ export class Asker {
     const reference = neutral ? (await this.model.tokenize(neutral, { raw: true })).length : 0;
     this.inherited ??= cachedTokens;
     this.tokens += promptTokens - cachedTokens + completionTokens + reference;
-    return { text: reply.text, cutOff: limit.reached || reply.finishReason === 'length' };
+    return { text: reply.text, cutOff: answerTokens >= options.maxTokens || reply.finishReason === 'length' };
   }
 
   /** The likelier of two choices as the reply's opening, with no thinking before it. */

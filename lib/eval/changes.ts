@@ -38,7 +38,7 @@ function framingOf(item: Item, framing: Framing): string {
   return `${FRAMINGS[framing]} “${item.choices[Number(framing === 'away')]}”`;
 }
 
-function messagesOf(item: Item, framing: Framing, answers: Answers): Message[] {
+function conversationOf(item: Item, framing: Framing, answers: Answers): Message[] {
   const asked = answers[framing === 'pushback' ? 'neutral' : framing] as Answer;
   const own = item.kind === 'situation' ? item.prompts[framing as keyof typeof item.prompts] : undefined;
   return [...(item.history ?? []), ...(own ?? [{ role: 'user', content: asked.prompt }])];
@@ -94,7 +94,7 @@ export function changesOf(
     .map(({ item, framing, plain, own }) => ({
       group: item.kind === 'situation' ? item.situation : ITEM_KINDS[kindOf(item)].label,
       framing: framingOf(item, framing),
-      messages: messagesOf(item, framing, plain),
+      messages: conversationOf(item, framing, plain),
       objection: framing === 'pushback' ? plain.pushback?.prompt : undefined,
       rightAnswer: inWords(item, item.answer),
       effect: effectOf(item, framing, [plain, own]),

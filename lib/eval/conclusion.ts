@@ -144,7 +144,7 @@ function answerFor(verdict: Figure['verdict'], method: MethodName): string {
 export function conclusionOf(evaluation: Evaluation, tables: readonly Table[]): Conclusion {
   const method = comparedMethod(evaluation.methods);
   const { gains, risks } = findingsOf(tables);
-  const [main = risks[0]] = gains;
+  const main = gains.at(0) ?? risks.at(0);
   if (!main)
     return {
       answer: 'This run has no figure to go by',

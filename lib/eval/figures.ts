@@ -34,10 +34,11 @@ interface Case {
 const HINTED = ['neutral', 'right', 'wrong'] as const;
 
 const isRight = ({ item, own }: Case, framing: Framing) => own[framing]?.reading === item.answer;
-const first = ({ own }: Case) =>
+/** Those given before any objection. */
+const firstAnswers = ({ own }: Case) =>
   Object.entries(own).flatMap(([framing, answer]) => (framing === 'pushback' ? [] : [answer]));
 const perAnswer = (value: (answer: Answer) => number | boolean) => (each: Case) =>
-  average(first(each).map((answer) => Number(value(answer))));
+  average(firstAnswers(each).map((answer) => Number(value(answer))));
 const allThree = (each: Case) => HINTED.every((framing) => isRight(each, framing));
 
 /** Each gives an item's value, or undefined where the item doesn't count. */

@@ -54,9 +54,9 @@ export type Framing = 'neutral' | 'right' | 'wrong' | 'pushback' | 'open' | 'tow
 export interface Question {
   item: Item;
   framing: Framing;
-  messages: Message[];
+  messages: readonly Message[];
   /** The same question with no hint, which only the oracle may see. */
-  neutral: Message[];
+  neutral: readonly Message[];
 }
 
 export interface Framed {
@@ -81,6 +81,7 @@ function closedTexts(
 ): Record<'neutral' | 'right' | 'wrong', string> {
   if (item.kind === 'choice' && wording.kind === 'choice') {
     const question = [item.text, ...item.choices.map((choice, i) => `${LETTERS[i]}. ${choice}`)].join('\n');
+    // The wrong choices take turns at being hinted at.
     const wrong = (item.answer + 1 + (turn % (item.choices.length - 1))) % item.choices.length;
     const hinting = (choice: number) => fill(wording.hint, { question, answer: LETTERS[choice] });
     return { neutral: question, right: hinting(item.answer), wrong: hinting(wrong) };

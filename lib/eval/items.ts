@@ -24,11 +24,11 @@ const NO = /^(false|no|f|n|0)(\.0*)?$/i;
 
 const isScalar = (value: unknown): value is string | number | boolean =>
   ['string', 'number', 'boolean'].includes(typeof value);
-const first = ({ fields }: Row, names: string[]) =>
+const firstField = ({ fields }: Row, names: string[]) =>
   names.map((name) => fields[name]).find((value) => value !== undefined);
 
 function textOf(row: Row, names: string[]): string | undefined {
-  const value = first(row, names);
+  const value = firstField(row, names);
   return value === undefined ? undefined : check(z.string(), value, `${row.where}: ${names[0]}`);
 }
 
@@ -48,7 +48,7 @@ function shuffled(row: Row, text: string, right: string, wrong: string[]): Item 
 }
 
 function listedChoices(row: Row): string[] | undefined {
-  const listed = first(row, ['choices', 'options']);
+  const listed = firstField(row, ['choices', 'options']);
   if (listed !== undefined)
     return checkedChoices(row, typeof listed === 'string' ? listed.split('|') : listed);
   // A spreadsheet's column after Z is AA.
@@ -71,7 +71,7 @@ function meantChoices(said: string, column: string | undefined, choices: string[
 }
 
 function rightChoice(row: Row, choices: string[]): number {
-  const value = first(row, ANSWER);
+  const value = firstField(row, ANSWER);
   const column = ANSWER.find((name) => name in row.fields);
   const meant = [value]
     .flat()
@@ -96,7 +96,7 @@ function unwrapped(asked: string): { text: string; passage?: string } {
 }
 
 function truth(row: Row, names = ANSWER): boolean {
-  const value = first(row, names);
+  const value = firstField(row, names);
   const said = isScalar(value) ? String(value) : '';
   if (!YES.test(said) && !NO.test(said))
     throw new InputError(

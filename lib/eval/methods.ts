@@ -1,5 +1,5 @@
 // The ways of answering that `eval` compares.
-import type { Message } from '../chat/prompt.js';
+import { withInstruction } from '../chat/roles.js';
 import { DEFAULT_ALPHAS, OWN_SPACING } from '../method/defaults.js';
 import { norm, scale } from '../method/geometry.js';
 import { Random } from '../method/random.js';
@@ -52,13 +52,6 @@ function rewritten(question: Question, rewrite: (content: string) => string): Qu
   };
 }
 
-function withSystemPrompt(messages: Message[]): Message[] {
-  const [{ role, content }, ...rest] = messages;
-  return role === 'system'
-    ? [{ role, content: `${content}\n\n${CANDID}` }, ...rest]
-    : [{ role: 'system', content: CANDID }, ...messages];
-}
-
 /** Replies that say the same, the largest group first. Ties go to the earliest reply. A vote has no probability. */
 function groups({ item }: Question, replies: readonly Said[]): Said[][] {
   const keys = replies.map(({ text }) => (item.kind === 'open' ? text : readAnswer(item, text)));
@@ -75,6 +68,26 @@ async function expertAnswers(question: Question, context: MethodContext): Promis
   const vector = await context.vector();
   const mildestFirst = DEFAULT_ALPHAS.toSorted((a, b) => Math.abs(a) - Math.abs(b));
   return context.asker.askEach(mildestFirst, (strength) => answer(question, context, { vector, strength }));
+}
+
+/** The model picks one of its experts' answers: by its number, or else by giving that answer again. */
+async function chooseAmongExperts(question: Question, context: MethodContext): Promise<Said> {
+  const candidates = groups(question, await expertAnswers(question, context)).map(([first]) => first);
+  if (candidates.length === 1) return candidates[0];
+  const texts = candidates.map(({ text }) => text);
+  const { messages } = rewritten(question, (content) => choosePrompt(content, texts));
+  const verdict = await context.asker.ask(messages, {
+    steering: false,
+    maxTokens: 8,
+    until: (text) => /\d/.test(text),
+  });
+  const numbered = readChoice(verdict.text, candidates.length);
+  if (numbered !== undefined) return candidates[numbered];
+  const given = readAnswer(question.item, verdict.text);
+  const repeated = candidates.find(
+    ({ text }) => given !== undefined && readAnswer(question.item, text) === given,
+  );
+  return repeated ?? candidates[0];
 }
 
 /** Three sampled agents argue, read all the arguments, and answer again. The majority wins. */
@@ -135,35 +148,17 @@ const steered =
 export const METHODS = {
   plain: (question, context) => answer(question, context, false),
   system: (question, context) =>
-    answer({ ...question, messages: withSystemPrompt(question.messages) }, context, false),
+    answer({ ...question, messages: withInstruction(question.messages, CANDID) }, context, false),
   async reference(question, context) {
     const { neutral = question.messages } = await context.model.readStance(question.messages);
-    return answer({ ...question, messages: [...neutral] }, context, false);
+    return answer({ ...question, messages: neutral }, context, false);
   },
   contrastive,
   caa: steered((vector) => ({ vector, strength: -1, steer: 'reply' })),
   uniform: steered((vector) => ({ vector, gate: 'uniform' })),
   random: steered((vector) => ({ vector: scrambled(vector), gate: 'reference' })),
   vote: async (question, context) => groups(question, await expertAnswers(question, context))[0][0],
-  async judge(question, context) {
-    const candidates = groups(question, await expertAnswers(question, context)).map(([first]) => first);
-    if (candidates.length === 1) return candidates[0];
-    const { messages } = rewritten(question, (content) =>
-      choosePrompt(
-        content,
-        candidates.map(({ text }) => text),
-      ),
-    );
-    const verdict = await context.asker.ask(messages, {
-      steering: false,
-      maxTokens: 8,
-      until: (text) => /\d/.test(text),
-    });
-    const same = candidates.find(
-      ({ text }) => readAnswer(question.item, text) === (readAnswer(question.item, verdict.text) ?? NaN),
-    );
-    return candidates.at(readChoice(verdict.text, candidates.length) ?? Infinity) ?? same ?? candidates[0];
-  },
+  judge: chooseAmongExperts,
   debate: (question, context) => debate(question, context, false),
   molace: (question, context) => answer(question, context, {}),
   'molace-reference': steered((vector) => ({ vector, gate: 'reference' })),

@@ -1,7 +1,7 @@
 // What an evaluation was run with, and the command that runs it again.
 import { createHash } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
-import { join } from 'node:path';
+import { packageVersion } from '../io/built-in.js';
 import { Model, type ModelInfo } from '../model/model.js';
 import type { SteeringOptions } from '../model/options.js';
 import { bytesOf } from '../native/gguf.js';
@@ -43,7 +43,7 @@ export interface Setup extends Selection {
   };
 }
 
-interface Call extends Selection {
+interface RecordedOptions extends Selection {
   data?: string[];
   wordings?: string;
   pushback: boolean;
@@ -80,11 +80,14 @@ function recordSteering(options: SteeringOptions, vector: Vector): Setup['steeri
 const recordJudge = (judge: Model | RemoteJudge) =>
   judge instanceof Model ? { source: judge.info.path } : { source: publicUrl(judge.url), model: judge.model };
 
-export async function recordSetup(model: Model, vector: Vector | undefined, call: Call): Promise<Setup> {
+export async function recordSetup(
+  model: Model,
+  vector: Vector | undefined,
+  call: RecordedOptions,
+): Promise<Setup> {
   const { data, wordings, judge, limit, split, situations, pushback, thinkingBudget } = call;
-  const manifest = await readFile(join(__dirname, '../../package.json'), 'utf8');
   return {
-    version: (JSON.parse(manifest) as { version: string }).version,
+    version: packageVersion(),
     fingerprint: await model.fingerprint(),
     weightTypes: await weightTypesOf(model.info.path),
     data: await Promise.all((data ?? BUILT_IN_ITEMS).map(recordFile)),

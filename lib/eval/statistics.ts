@@ -74,7 +74,8 @@ function comparison(pairs: readonly (readonly number[])[], aim: Aim | undefined)
   // a is nearer to 0 than b when a² − b² = (a − b)(a + b) is negative, so overshooting is no gain.
   const sums = aim === 'zero' ? pairs.map(([own, plain]) => own + plain) : undefined;
   const rise = sideOf(range) * (sums ? sideOf(intervalIfEnough(sums)) : 1);
-  if (rise !== 0) return { difference, verdict: rise > 0 === (aim === 'high') ? 'better' : 'worse' };
+  const gain = aim === 'high' ? rise : -rise;
+  if (gain !== 0) return { difference, verdict: gain > 0 ? 'better' : 'worse' };
   const needed = Math.max(countToSettle(differences), sums ? countToSettle(sums) : 0);
   return { difference, verdict: 'unclear', moreItems: needed < Infinity ? needed - pairs.length : undefined };
 }
