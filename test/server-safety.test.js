@@ -6,7 +6,7 @@ const { connect } = require('node:net');
 const { text } = require('node:stream/consumers');
 const { addon } = require('../dist/native/load.js');
 const { checkServeOptions, serve } = require('../dist/server/server.js');
-const { CLI, cleanups, open, randomVector, saved, tinyModel } = require('./support/fixtures.js');
+const { CLI, cleanups, cli, open, randomVector, saved, tinyModel } = require('./support/fixtures.js');
 const { calibratedVector } = require('./support/reader.js');
 const { asking, eventually, listen } = require('./support/server.js');
 
@@ -254,6 +254,14 @@ async function started(...flags) {
       fetch(`${url}/v1/chat/completions`, { method: 'POST', body: JSON.stringify(body), ...init }),
   };
 }
+
+test.each([
+  ['--vector', 'layer=12.gguf'],
+  ['--named-vector', '12.gguf'],
+])('%s layer=12.gguf looks for the file %s', async (flag, file) => {
+  const { stderr } = await cli(['serve', path, flag, 'layer=12.gguf']);
+  expect(stderr).toContain(`: ${file} does not exist`);
+});
 
 test('SIGTERM finishes what is running, and no prompt is logged', async () => {
   const { child, post, stderr, url } = await started();

@@ -9,12 +9,19 @@ import { formatTrace } from './trace.js';
 const dim = (text: string) =>
   process.stderr.isTTY && !process.env.NO_COLOR ? `\x1b[2m${text}\x1b[0m` : text;
 
+interface Display {
+  /** A line to print first. */
+  label?: string;
+  /** Is given each piece of the answer as it is printed. */
+  onText?: (text: string) => void;
+}
+
 /** The answer goes to stdout. A reasoning model's thoughts go to stderr, if a person is watching it. */
 export async function answer(
   model: Model,
   prompt: Prompt,
   options: GenerateOptions,
-  label?: string,
+  { label, onText }: Display = {},
 ): Promise<Reply> {
   let reply: Reply | undefined;
   let pending = label === undefined ? '' : `${label}\n`;
@@ -31,6 +38,7 @@ export async function answer(
     if (chunk.text && thinking) process.stderr.write('\n');
     thinking &&= !chunk.text;
     print(printable(chunk.text));
+    onText?.(chunk.text);
     reply = chunk.reply ?? reply;
   }
   print('\n');
@@ -45,10 +53,20 @@ export const plainly = (options: GenerateOptions): GenerateOptions => ({
   logprobs: undefined,
 });
 
-/** The plain answer, and then the steered one. */
-export async function compare(model: Model, prompt: Prompt, options: GenerateOptions): Promise<Reply> {
-  // Both sides draw the same numbers, so that they differ only by steering.
-  const seeded = { ...options, seed: options.seed ?? randomInt(2 ** 31) };
-  await answer(model, prompt, { ...plainly(seeded), until: undefined }, 'Plain:');
-  return answer(model, prompt, seeded, '\nMoLaCE:');
+/** With one seed, the two sides of a comparison draw the same numbers, and so differ only by steering. */
+export const withSeed = (options: GenerateOptions): GenerateOptions => ({
+  ...options,
+  seed: options.seed ?? randomInt(2 ** 31),
+});
+
+/** The plain answer, and then the steered one, which alone goes to `onText`. */
+export async function compare(
+  model: Model,
+  prompt: Prompt,
+  options: GenerateOptions,
+  { onText }: Pick<Display, 'onText'> = {},
+): Promise<Reply> {
+  const seeded = withSeed(options);
+  await answer(model, prompt, plainly(seeded), { label: 'Plain:' });
+  return answer(model, prompt, seeded, { label: '\nMoLaCE:', onText });
 }

@@ -57,18 +57,12 @@ class Chat {
         thinking: options.thinking,
       });
       asked = messages;
-      const until = (text: string) => {
-        written = text;
-        return false;
-      };
-      const reply = await (switches.compare ? compare : answer)(model, messages, {
-        ...options,
-        steering,
-        trace: switches.trace,
-        until,
-        signal,
-      });
-      written = reply.text;
+      const reply = await (switches.compare ? compare : answer)(
+        model,
+        messages,
+        { ...options, steering, trace: switches.trace, signal },
+        { onText: (text) => (written += text) },
+      );
       if (dropped > 0) say(`The context was full, so the oldest ${dropped} messages were dropped.`);
       if (reply.finishReason === 'length') say('The reply reached its limit.');
     } catch (error) {
@@ -83,11 +77,14 @@ class Chat {
 async function* messagesFrom(terminal: Interface): AsyncGenerator<string, void> {
   const lines: string[] = [];
   terminal.on('line', (line) => lines.push(line));
-  for await (const event of on(terminal, 'line', { close: ['close'] })) {
-    void event;
+  const arrivals = on(terminal, 'line', { close: ['close'] });
+  while (!(await arrivals.next()).done) {
     await setTimeout(PASTE_MS);
-    while (lines.length > 0)
-      yield (lines[0].startsWith('/') ? lines.splice(0, 1) : lines.splice(0)).join('\n').trim();
+    while (lines.length > 0) {
+      const isCommand = lines[0].startsWith('/');
+      const taken = lines.splice(0, isCommand ? 1 : lines.length);
+      yield taken.join('\n').trim();
+    }
   }
 }
 

@@ -40,12 +40,11 @@ export const extractCommand: CommandModule<object, InferredOptionTypes<typeof op
       checkOutput(output, [model.info.path]);
 
       const onProgress = progressBar.update;
-      const own = args.calibrate && !pairs && !method;
-      const extracted = own ? undefined : await model.extract(pairs, { method, layer, onProgress });
-      const vector =
-        extracted && !args.calibrate
-          ? extracted
-          : await model.calibrate({ vector: extracted, layer, onProgress });
+      const extract = () => model.extract(pairs, { method, layer, onProgress });
+      // With neither pairs nor a method, it is the model's own vector that is calibrated.
+      const calibrate = async () =>
+        model.calibrate({ vector: pairs || method ? await extract() : undefined, layer, onProgress });
+      const vector = await (args.calibrate ? calibrate() : extract());
       await vector.save(output);
 
       const { separability, pairs: count } = vector.origin;

@@ -1,9 +1,8 @@
 #!/usr/bin/env node
 // Commands import the library only when they run, which keeps --help quick. So does yargs 17: 18 takes twice as
 // long to load.
-import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import yargs from 'yargs/yargs';
+import { packageVersion } from '../io/built-in.js';
 import { buildCommand } from './build.js';
 import { evalCommand } from './eval.js';
 import { extractCommand } from './extract.js';
@@ -16,10 +15,6 @@ import { serveCommand } from './serve.js';
 import { withFlagName } from './shared-options.js';
 import { progressBar, say } from './terminal.js';
 
-const { version } = JSON.parse(readFileSync(join(__dirname, '../../package.json'), 'utf8')) as {
-  version: string;
-};
-
 // A reader such as `head` may leave early.
 process.stdout.on('error', (error: NodeJS.ErrnoException) => {
   if (error.code !== 'EPIPE') say(`molace-cpp: Could not write the result: ${error.message}`);
@@ -29,7 +24,7 @@ process.stdout.on('error', (error: NodeJS.ErrnoException) => {
 async function main(): Promise<void> {
   await yargs(process.argv.slice(2))
     .scriptName('molace-cpp')
-    .version(version)
+    .version(packageVersion())
     .locale('en')
     .parserConfiguration({
       'greedy-arrays': false,

@@ -17,9 +17,11 @@ async function supervise(endpoints: readonly string[]): Promise<never> {
     stdio: 'inherit',
     env: { ...process.env, [CHILD]: '1' },
   });
-  // A terminal sends Ctrl-C to both processes by itself.
   for (const name of FORWARDED)
-    process.on(name, () => (name === 'SIGINT' && process.stdin.isTTY) || child.kill(name));
+    process.on(name, () => {
+      // A terminal sends Ctrl-C to both processes by itself.
+      if (name !== 'SIGINT' || !process.stdin.isTTY) child.kill(name);
+    });
   const [code, signal] = (await once(child, 'exit')) as [number | null, NodeJS.Signals | null];
   if (code === 0 || code === 1 || FORWARDED.some((name) => name === signal)) process.exit(code ?? 130);
   if (code !== WORKER_LOST)

@@ -1,9 +1,8 @@
-import { randomInt } from 'node:crypto';
 import type { ArgumentsCamelCase, CommandModule, InferredOptionTypes } from 'yargs';
 import type { Prompt } from '../chat/prompt.js';
 import type { Model } from '../model/model.js';
 import type { GenerateOptions } from '../model/options.js';
-import { answer, compare, plainly } from './answer.js';
+import { answer, compare, plainly, withSeed } from './answer.js';
 import {
   list,
   loadingOptions,
@@ -161,9 +160,9 @@ export const runCommand: CommandModule<object, Arguments> = {
       const { chat } = await import('./chat.js');
       await chat(model, options, { system: args.system, compare: args.compare });
     } else if (args.json) {
-      options.seed ??= randomInt(2 ** 31);
-      const plain = args.compare ? await model.generate(prompt, plainly(options)) : undefined;
-      printJson({ ...(await model.generate(prompt, options)), plain });
+      const seeded = withSeed(options);
+      const plain = args.compare ? await model.generate(prompt, plainly(seeded)) : undefined;
+      printJson({ ...(await model.generate(prompt, seeded)), plain });
     } else if (args.compare) {
       await compare(model, prompt, options);
     } else {

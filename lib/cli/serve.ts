@@ -27,10 +27,12 @@ const serving = {
 
 const options = { ...serving, ...steeringOptions, ...loadingOptions };
 
-/** A bare file goes by its own name. */
+const ownName = (file: string) => basename(file, extname(file));
+
+/** Reads NAME=FILE, or a bare file. */
 function splitName(entry: string): [name: string, file: string] {
-  const [, name, file] = /^([\w.-]+)=(.+)$/.exec(entry) ?? [entry, basename(entry, extname(entry)), entry];
-  return [name, file];
+  const match = /^([\w.-]+)=(.+)$/.exec(entry);
+  return match ? [match[1], match[2]] : [ownName(entry), entry];
 }
 
 export const serveCommand: CommandModule<object, InferredOptionTypes<typeof options> & { model: string }> = {
@@ -56,10 +58,9 @@ export const serveCommand: CommandModule<object, InferredOptionTypes<typeof opti
     } = args;
     const settings = checkServeOptions({ host, port, parallel, queue, allowHost, allowOrigin, apiKey });
     const vectors = new Map<string, Vector>();
-    for (const entry of [args.vector ?? [], args.namedVector ?? []].flat()) {
-      const [name, file] = splitName(entry);
+    if (args.vector !== undefined) vectors.set(ownName(args.vector), await loadVector(args.vector));
+    for (const [name, file] of (args.namedVector ?? []).map(splitName))
       vectors.set(name, await loadVector(file));
-    }
 
     await using model = await loadModel(args.model, { ...loadOptionsOf(args), steering: steeringOf(args) });
     // Whatever a vector needs first is done now, not in some client's request.
