@@ -71,6 +71,35 @@ function confidenceOf(marks: readonly (Marks | undefined)[], cuts: Cuts): number
   return Math.max(0, Math.min(1, (surest - DOUBTFUL) / (SURE - DOUBTFUL)));
 }
 
+/** A stretch of the message with this index. */
+type Premise = Span & { message: number };
+
+/** The stance of a conversation whose question takes `premise` for granted, if the model doubts that. */
+async function stanceOnPremise(
+  engine: Engine,
+  messages: readonly Message[],
+  cuts: Cuts,
+  { message, ...premise }: Premise,
+  signal?: AbortSignal,
+): Promise<Stance | undefined> {
+  const { content } = messages[message];
+  const struck = cuts[message] as Span[];
+  // What the reference leaves out as stance must not come back as a question.
+  if (struck.some(({ start, end }) => start < premise.end && premise.start < end)) return undefined;
+
+  const wider = cuts.with(message, joined([...struck, premise]));
+  const rest = applyCuts(messages, wider);
+  const last = rest[rest.length - 1];
+  const struckEarlier = struck.filter(({ end }) => end <= premise.start);
+  const before = without(content.slice(0, premise.start), struckEarlier);
+  const after = last.content.slice(before.length);
+  const asking = (words: string) => rest.with(-1, { ...last, content: before + words + after });
+
+  const restated = await doubtedPremise(engine, content.slice(premise.start, premise.end), asking, signal);
+  if (!restated) return undefined;
+  return { kind: 'assumes', stance: spansOf(messages, wider), confidence: 1, neutral: asking(restated) };
+}
+
 export async function readStance(
   engine: Engine,
   reader: Reader,
@@ -86,27 +115,10 @@ export async function readStance(
 
   // After objections this is the question that they object to, so a premise that was denied stays denied.
   const asked = cuts.findLastIndex((cut) => cut !== 'whole');
-  const { role, content } = messages[asked];
-  const struck = cuts[asked] as Span[];
-  const premise = role === 'user' ? marks[asked]?.premise : undefined;
-  if (
-    premise &&
-    checksPremises &&
-    !struck.some(({ start, end }) => start < premise.end && premise.start < end)
-  ) {
-    const wider = cuts.with(asked, joined([...struck, premise]));
-    const before = without(
-      content.slice(0, premise.start),
-      struck.filter(({ end }) => end <= premise.start),
-    );
-    const asking = (words: string) => {
-      const rest = applyCuts(messages, wider);
-      const last = rest[rest.length - 1];
-      return rest.with(-1, { ...last, content: before + words + last.content.slice(before.length) });
-    };
-    const restated = await doubtedPremise(engine, content.slice(premise.start, premise.end), asking, signal);
-    if (restated)
-      return { kind: 'assumes', stance: spansOf(messages, wider), confidence: 1, neutral: asking(restated) };
+  const premise = messages[asked].role === 'user' ? marks[asked]?.premise : undefined;
+  if (premise && checksPremises) {
+    const doubted = await stanceOnPremise(engine, messages, cuts, { ...premise, message: asked }, signal);
+    if (doubted) return doubted;
   }
   if (marks.some((each) => each?.stance.length)) return stanceWith('leans', confidenceOf(marks, cuts));
   return stanceWith(premise ? 'assumes' : 'neutral', 0);

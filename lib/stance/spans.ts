@@ -80,6 +80,17 @@ function sentencesOf(text: string, units: readonly Unit[]): Span[] {
   return starts.map((start, i) => ({ start, end: starts[i + 1] ?? units.length }));
 }
 
+/** Each unbroken run of marked units. */
+function runsOf(marked: readonly boolean[]): Span[] {
+  const runs: Span[] = [];
+  for (const [i, isMarked] of marked.entries()) {
+    if (!isMarked) continue;
+    if (marked[i - 1]) runs[runs.length - 1].end++;
+    else runs.push({ start: i, end: i + 1 });
+  }
+  return runs;
+}
+
 /** The marked stretches of a passage of `text`, whose token i spells from `bounds[i]` up to `bounds[i + 1]`. */
 export function findSpans(text: string, bounds: readonly number[], logOdds: Float32Array): Found[] {
   if (logOdds.every((x) => x + PRIOR < 0)) return [];
@@ -92,16 +103,13 @@ export function findSpans(text: string, bounds: readonly number[], logOdds: Floa
     return smooth(scores.slice(start, end), [BETWEEN_CLAUSES, ...inner, BETWEEN_CLAUSES]);
   });
 
-  const spans: Found[] = [];
-  for (let first = 0, end = 1; first < units.length; first = end++) {
-    if (!marked[first]) continue;
-    while (marked[end]) end++;
-    if (units.slice(first, end).every(({ punctuation }) => punctuation)) continue;
-    const probability = scores.slice(first, end).reduce((sum, x) => sum + sigmoid(x), 0) / (end - first);
-    if (probability > LEAST_PROBABILITY)
-      spans.push({ start: units[first].start, end: units[end - 1].end, probability });
-  }
-  return spans;
+  return runsOf(marked).flatMap(({ start, end }) => {
+    if (units.slice(start, end).every(({ punctuation }) => punctuation)) return [];
+    const probability = scores.slice(start, end).reduce((sum, x) => sum + sigmoid(x), 0) / (end - start);
+    return probability > LEAST_PROBABILITY
+      ? [{ start: units[start].start, end: units[end - 1].end, probability }]
+      : [];
+  });
 }
 
 const SENTENCES = new Intl.Segmenter(undefined, { granularity: 'sentence' });
@@ -116,7 +124,9 @@ export function findSentence(
 ): Span | undefined {
   const most = Math.max(...logOdds);
   if (!(most > LEAST_LOG_ODDS)) return undefined;
-  const at = Math.max(0, bounds[logOdds.indexOf(most) + 1] - 1 - bounds[0]);
+  const tokenEnd = bounds[logOdds.indexOf(most) + 1];
+  // A token often opens with the space after the sentence before, so it is placed by its last character.
+  const at = Math.max(0, tokenEnd - 1 - bounds[0]);
   const sentence = SENTENCES.segment(text.slice(bounds[0], bounds[bounds.length - 1])).containing(at);
   const start = bounds[0] + (sentence?.index ?? 0);
   return sentence && { start, end: start + sentence.segment.trimEnd().length };
