@@ -1,7 +1,6 @@
 const { execFileSync, spawn } = require('node:child_process');
 const { once } = require('node:events');
 const { cpSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } = require('node:fs');
-const { createServer, connect } = require('node:net');
 const { join } = require('node:path');
 const { binaryPath } = require('../dist/native/load.js');
 const {
@@ -19,7 +18,7 @@ const {
   textFile,
   tinyModel,
 } = require('./support/fixtures.js');
-const { eventually } = require('./support/server.js');
+const { startWorker } = require('./support/worker.js');
 
 let path, run;
 beforeAll(async () => {
@@ -40,39 +39,14 @@ beforeAll(async () => {
   ];
 });
 
-async function freePort() {
-  const server = createServer().listen(0, '127.0.0.1');
-  await once(server, 'listening');
-  const { port } = server.address();
-  await once(server.close(), 'close');
-  return port;
-}
-
-async function startWorker() {
-  const port = await freePort();
-  const child = spawn(process.execPath, [
-    CLI,
-    'worker',
-    '--port',
-    String(port),
-    '--threads',
-    '1',
-    '--backend',
-    'cpu',
-  ]);
-  cleanups.push(() => child.kill());
-  await eventually(() => {
-    const socket = connect(port, '127.0.0.1');
-    return once(socket, 'connect').then(
-      () => socket.destroy(),
-      () => false,
-    );
-  });
-  return { child, endpoint: `127.0.0.1:${port}` };
+async function ownWorker() {
+  const worker = await startWorker();
+  cleanups.push(() => worker.child.kill());
+  return worker;
 }
 
 test('under --rpc, a fault in the model is named, and no worker is blamed', async () => {
-  const { endpoint } = await startWorker();
+  const { endpoint } = await ownWorker();
   const faulty = await tinyModel({ metadata: { 'llama.expert_used_count': 3 } });
   expect(await cli(['run', faulty, 'hi', '--no-steering', '--rpc', endpoint])).toMatchObject({
     code: 1,
@@ -83,7 +57,7 @@ test('under --rpc, a fault in the model is named, and no worker is blamed', asyn
 describe('RPC', () => {
   let workers, rpc;
   beforeAll(async () => {
-    workers = await Promise.all([startWorker(), startWorker()]);
+    workers = await Promise.all([ownWorker(), ownWorker()]);
     rpc = ['--rpc', workers.map(({ endpoint }) => endpoint).join(), '--backend', 'cpu'];
   });
 

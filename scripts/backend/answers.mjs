@@ -1,12 +1,10 @@
 // Compares what a device computes with what the CPU does, on tiny models with all, half and one of the layers offloaded.
-import { fork, spawn } from 'node:child_process';
+import { fork } from 'node:child_process';
 import { once } from 'node:events';
-import { connect, createServer } from 'node:net';
 import { join } from 'node:path';
-import { setTimeout } from 'node:timers/promises';
 import { norm, subtract } from '../../dist/method/geometry.js';
 import { writeModel } from '../../test/support/tiny-model.js';
-import { manifest, root } from '../shell.mjs';
+import { startWorker } from '../../test/support/worker.js';
 
 export const FAMILIES = ['llama', 'qwen3', 'moe'];
 /** Of four blocks and the output layer. */
@@ -75,27 +73,6 @@ function verdictOn({ seen, failure }, expected, gpuLayers) {
     passed: errors.every(([, error]) => error < TOLERANCE),
     text: errors.map(([part, error]) => `${part} ${error.toExponential(1)}`).join(', '),
   };
-}
-
-async function startWorker() {
-  const server = createServer().listen(0, '127.0.0.1');
-  await once(server, 'listening');
-  const { port } = server.address();
-  await once(server.close(), 'close');
-  const args = ['worker', '--port', String(port), '--backend', 'cpu', '--threads', '1'];
-  const child = spawn(process.execPath, [join(root, manifest.bin[manifest.name]), ...args], {
-    stdio: 'ignore',
-  });
-  const answers = (socket = connect(port, '127.0.0.1')) =>
-    once(socket, 'connect').then(
-      () => socket.destroy(),
-      () => false,
-    );
-  while (!(await answers())) {
-    if (child.exitCode !== null || child.signalCode) throw new Error('The RPC worker did not start.');
-    await setTimeout(100);
-  }
-  return { child, endpoint: `127.0.0.1:${port}` };
 }
 
 /** Prints a line for each model and offload, and returns whether all passed. */

@@ -1,6 +1,7 @@
 // Races seven experts on a GPU against stock llama.cpp on the same one.
 import { join } from 'node:path';
 import { loadModel } from '../../dist/index.js';
+import { defaultLayer } from '../../dist/method/defaults.js';
 import { moduleOf } from '../../dist/native/backends.js';
 import { CONTEXT, Race, SHORT } from '../bench/race.mjs';
 import { SHAPES, writeShape } from '../bench/shapes.mjs';
@@ -29,7 +30,7 @@ export async function reportSpeed(backend, source, scratch) {
   });
   try {
     const { layers, width, gpuLayers, devices } = model.info;
-    const steering = { gate: 'cosine', vector: fixedVector(Math.round(0.75 * layers) - 1, width) };
+    const steering = { gate: 'cosine', vector: fixedVector(defaultLayer(layers), width) };
     const race = new Race(model, { program: buildStock(), module: moduleOf(backend) });
     await race.tune([SHORT]);
     const { plain, batch, unsteered, experts } = await race.decoding(SHORT, (ours) => ({
