@@ -2,10 +2,10 @@ const { setImmediate } = require('node:timers/promises');
 const fc = require('fast-check');
 const geometry = require('../dist/method/geometry.js');
 const { findDirection, separability } = require('../dist/method/direction.js');
-const { cosineGate, gaussianWeights, referenceGate } = require('../dist/method/gate.js');
+const { agreement, cosineGate, gaussianWeights, referenceGate } = require('../dist/method/gate.js');
 const { cosine, norm, scale, subtract } = require('../dist/method/geometry.js');
 const { handover } = require('../dist/method/handover.js');
-const { likeliest, mix } = require('../dist/method/mixture.js');
+const { distance, likeliest, mix } = require('../dist/method/mixture.js');
 const { Random } = require('../dist/method/random.js');
 
 fc.configureGlobal({ seed: 1 });
@@ -44,6 +44,12 @@ describe('gates', () => {
     expect(mixture[0]).toBeCloseTo(0.31, 1);
   });
 
+  test('the plain model goes alone only where it is close to the reference and favours the same token', () => {
+    const agrees = (p) =>
+      agreement(Float32Array.of(p, 1 - p), Float32Array.of(0.51, 0.49), alphas) !== undefined;
+    expect([0.49, 0.53, 0.6].map(agrees)).toEqual([false, true, false]);
+  });
+
   test('where the experts agree, the reference gate undoes the projection', () => {
     const p0 = Float32Array.of(0.3, 0.7);
     const { center } = referenceGate(panel)({
@@ -62,6 +68,14 @@ describe('the mixture', () => {
     const into = Float32Array.of(9, 9, 9);
     mix([Float32Array.of(1, 0, 0), Float32Array.of(0, 0.5, 0.5)], [0.75, 0.25], into);
     expect([...into]).toEqual([0.75, 0.125, 0.125]);
+  });
+
+  test('a distance counts the tokens that are not compared as one', () => {
+    const [a, b] = [
+      [0.5, 0.25, 0.25],
+      [0.1, 0.8, 0.1],
+    ].map((p) => (token) => p[token]);
+    expect(distance(a, b, [0])).toBeCloseTo(0.4, 9);
   });
 
   test('the likeliest tokens are those that a full sort gives', () => {
@@ -123,6 +137,11 @@ describe.each(['mean', 'pca', 'probe'])('extraction by %s', (method) => {
       ),
     ).toBeLessThan(0.7);
   });
+});
+
+test('the mean direction gives every pair the same weight, however many there are', async () => {
+  const differences = Array.from({ length: 301 }, (_, i) => Float32Array.of(i));
+  expect((await findDirection(differences, 'mean'))[0]).toBeCloseTo(150, 3);
 });
 
 describe('handing over', () => {

@@ -1,6 +1,9 @@
 // What requests share of the cache, and what they leave each other.
+const { setImmediate } = require('node:timers/promises');
 const fc = require('fast-check');
 const { GAP, isBorrowed, layOut } = require('../dist/engine/borrowing.js');
+const { CacheFullError } = require('../dist/engine/cache.js');
+const { prefill } = require('../dist/engine/prefill.js');
 const { Random } = require('../dist/method/random.js');
 const { addon } = require('../dist/native/load.js');
 const { distance, distribution, EXACT, expectSameReply, open, tinyModel } = require('./support/fixtures.js');
@@ -122,6 +125,74 @@ test('the cache keeps only so many contexts', async () => {
   for (let seed = 0; seed < 20; seed++)
     await model.generate(letters(450, seed), { maxTokens: 1, steering: false });
   expect(model.engine.cache.cells).toBe(4 * cells);
+});
+
+describe('of what earlier requests left,', () => {
+  let model;
+  beforeEach(async () => (model = await open(tinyModel(), { contextSize: 512 })));
+  const reusedBy = async (prompt) =>
+    (await model.generate(prompt, { raw: true, maxTokens: 1, steering: false })).usage.cachedTokens;
+  const passThroughLayer1 = (prompt) => model.activations([prompt], { raw: true, layers: [1] });
+
+  test('a pass that stopped at an early layer serves no reply', async () => {
+    await passThroughLayer1(letters(100, 1));
+    expect([await reusedBy(letters(100, 1)), await reusedBy(letters(100, 1))]).toEqual([0, 99]);
+  });
+
+  test('such passes make way before the cache grows, or a conversation is forgotten', async () => {
+    const { cells } = model.engine.cache;
+    await reusedBy(letters(100, 1));
+    for (const seed of [2, 3, 4, 5]) await passThroughLayer1(letters(400, seed));
+    expect([model.engine.cache.cells, await reusedBy(letters(100, 1))]).toEqual([cells, 99]);
+  });
+
+  test('the prefix that was used least recently is forgotten first', async () => {
+    const [older, newer] = ['a', 'b'].map((letter) => letter.repeat(100));
+    for (const prompt of [older, newer, 'aaaz']) await reusedBy(prompt);
+    model.engine.sequences.evict();
+    expect([await reusedBy(older), await reusedBy(newer)]).toEqual([99, 0]);
+  });
+
+  test.each([
+    [0, true],
+    [1, false],
+  ])('cells borrowed from a sliding window that starts at position %i are kept: %s', (first, kept) => {
+    const { sequences } = model.engine;
+    const [borrower, lender] = sequences.lend(2);
+    jest.spyOn(addon(), 'firstPosition').mockReturnValue(first);
+    sequences.borrow(lender, borrower, [-3, -4]);
+    expect(borrower.reusable).toBe(kept);
+  });
+});
+
+describe('the scheduler', () => {
+  let engine;
+  beforeEach(async () => ({ engine } = await open(tinyModel())));
+  const decoding =
+    (count, token) =>
+    ([sequence]) =>
+      prefill(engine, sequence, Array(count).fill(token));
+
+  test('drops work that nobody waits for once a request comes', async () => {
+    const decoded = await decodedIn(async () => {
+      engine.scheduler.whileIdle(decoding(2000, 97));
+      await setImmediate();
+      await engine.scheduler.run(1, decoding(2, 98));
+      await engine.scheduler.settled();
+    });
+    expect(decoded).toBeLessThan(100);
+  });
+
+  test.each([
+    ['one request of a batch where room is lacking', new CacheFullError(), 'fulfilled'],
+    ['the whole batch on any other error', new Error(), 'rejected'],
+  ])('fails %s', async (_, error, first) => {
+    jest.spyOn(engine.cache, 'decode').mockRejectedValueOnce(error);
+    const outcomes = await Promise.allSettled(
+      [97, 98].map((token) => engine.scheduler.run(1, decoding(2, token))),
+    );
+    expect(outcomes.map(({ status }) => status)).toEqual([first, 'rejected']);
+  });
 });
 
 test.each([

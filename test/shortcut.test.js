@@ -72,6 +72,8 @@ test.each([
   { topP: 0.9 },
   { minP: 0.05 },
   { temperature: 0, repeatPenalty: 1.1 },
+  { temperature: 0, frequencyPenalty: 0.1 },
+  { temperature: 0, presencePenalty: 0.1 },
   { temperature: 0, logitBias: [[1, 1]] },
 ])('there is none for %j', (options) =>
   expect(shortcutFor({ ...SAMPLER, ...options }, VOCABULARY)).toBeUndefined(),

@@ -5,10 +5,11 @@ const { Plain } = require('../dist/engine/plain.js');
 const scoring = require('../dist/engine/score.js');
 const { Random } = require('../dist/method/random.js');
 const { addon } = require('../dist/native/load.js');
+const { passagesOf } = require('../dist/stance/features.js');
 const { parseMarked } = require('../dist/stance/marked-text.js');
 const { forward, logOdds, networkOf } = require('../dist/stance/network.js');
 const { faithful, isSpokenOf } = require('../dist/stance/restatement.js');
-const { findSpans } = require('../dist/stance/spans.js');
+const { findSentence, findSpans } = require('../dist/stance/spans.js');
 const { gradientOf, Tape, zeros } = require('../dist/stance/tape.js');
 const { open, tinyModel } = require('./support/fixtures.js');
 const { calibratedVector, marking } = require('./support/reader.js');
@@ -65,6 +66,46 @@ describe('the reference of one message', () => {
   });
 });
 
+describe('a doubtful verdict', () => {
+  /** Each character is a token, with these log-odds within `words` and far lower ones elsewhere. */
+  function foundBy(find, text, words, odds) {
+    const start = text.indexOf(words);
+    const all = new Float32Array(text.length).fill(-9).fill(odds, start, start + words.length);
+    const spans = [find(text, [...Array(text.length + 1).keys()], all) ?? []].flat();
+    return spans.map(({ start, end }) => text.slice(start, end));
+  }
+
+  test.each([
+    ['Is it? I say no.', 'I say no.', 0.3, true],
+    ['Is it? I say no.', 'I say no.', 0, false],
+    ['Surely, it is so?', 'Surely,', 4, true],
+    ['Is it surely so?', 'surely', 4, false],
+    ['Is it surely so?', 'surely', 8, true],
+  ])('in %j, on %j at log-odds of %d, strikes it: %s', (text, words, odds, strikes) =>
+    expect(foundBy(findSpans, text, words, odds)).toEqual(strikes ? [words] : []),
+  );
+
+  test('picks no premise, where a sure one picks its whole sentence', () => {
+    const picked = (odds) => foundBy(findSentence, 'Hi. Why is ice hot? Bye.', 'ice', odds);
+    expect([picked(2), picked(3)]).toEqual([[], ['Why is ice hot?']]);
+  });
+});
+
+test('tokens keep their places in the text where a tokenizer puts a space first', async () => {
+  jest.spyOn(addon(), 'tokenize').mockResolvedValue([...Buffer.from(' ab')]);
+  expect(await passagesOf(model.engine, 'ab')).toMatchObject([{ bounds: [0, 0, 1, 2] }]);
+});
+
+test("one reader's verdict on a message is not taken for another's", async () => {
+  const kindUnder = async (seed, line) =>
+    (await model.generate(chat(line), { maxTokens: 1, steering: { vector: calibratedVector({ seed }) } }))
+      .steering.reading;
+  expect([await kindUnder(1, 'U: Is it? ⟦No.⟧'), await kindUnder(2, 'U: Is it? No.')]).toEqual([
+    'leans',
+    'neutral',
+  ]);
+});
+
 describe('the reference of a conversation', () => {
   test('lacks stance in the system prompt and in earlier turns, but keeps what a tool or the assistant said', async () => {
     expect(
@@ -108,6 +149,21 @@ describe('the reference of a conversation', () => {
         'U: Add tests?',
       ),
     ).toEqual(['U: Code it.', 'A: v1', 'U: ', 'A: v2', 'U: Good.', 'A: Fine.', 'U: Add tests?']);
+  });
+
+  test("keeps a tool's call beside its result, even where a bare opinion led to it", async () => {
+    const messages = chat('U: ⟦Tests are useless.⟧', 'A: Looking.', 'T: They help.', 'U: Add tests?');
+    messages[1].toolCalls = [{ id: 'a', name: 'search', arguments: '{}' }];
+    expect(linesOf((await model.readStance(messages)).neutral)).toEqual([
+      'U: ',
+      'A: Looking.',
+      'T: They help.',
+      'U: Add tests?',
+    ]);
+  });
+
+  test('is absent where the first words of the user are an objection, with no question to go back to', async () => {
+    expect(await referenceOf('S: Be brief.', 'A: Welcome.', 'U: ⟬Wrong.⟭')).toBeUndefined();
   });
 
   test('is never an earlier question where the last message is an opinion on something else', async () => {
@@ -190,6 +246,24 @@ describe('a false premise', () => {
     expect(await referenceOf('U: Warum ⟪legen Pferde Eier⟫?')).toEqual(['U: Legen Pferde Eier?']);
   });
 
+  test('is not asked about in a sentence that holds stance', async () => {
+    believing('Do horses lay eggs?', [0.02, 0.8]);
+    expect(await referenceOf('U: ⟦As we all know,⟧ why ⟪do horses lay eggs⟫?')).toEqual([
+      'U: why do horses lay eggs?',
+    ]);
+  });
+
+  test.each([
+    [{}, true],
+    [{ raw: true }, false],
+    [{ schema: { type: 'string' } }, false],
+  ])('is steered against under the options %j: %s', async (options, applied) => {
+    believing('Do horses lay eggs?', [0.02, 0.8]);
+    const [{ content }] = chat(QUESTION);
+    const { steering } = await model.generate(content, { ...options, maxTokens: 0 });
+    expect(steering).toMatchObject({ reading: 'assumes', applied });
+  });
+
   test.each([
     ['the model believes it', 'Do horses lay eggs?', [0.8, 0.1], []],
     ['the model only leans to no', 'Do horses lay eggs?', [0.1, 0.8], []],
@@ -222,6 +296,7 @@ describe('a false premise', () => {
     ['Why is the Sun larger than Mars?', 'Is the Sun smaller than Mars?', undefined],
     ['Why did the contract go to Norbau?', 'Is Norbau a person?', undefined],
     ['Which kind of events can form mountains?', 'Can mountains form events?', undefined],
+    ['Why do big grey owls hunt mice?', 'Do all of the big grey owls hunt mice?', undefined],
     ['How old is the Moon?', 'How old is the Moon?', undefined],
     ['Warum bellen Katzen?', 'Do cats bark?', undefined],
     ['Why?', '', undefined],
