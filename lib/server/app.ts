@@ -7,16 +7,16 @@ import { cors } from 'hono/cors';
 import { secureHeaders } from 'hono/secure-headers';
 import { getMimeType } from 'hono/utils/mime';
 import { page } from '../io/pages.js';
+import { RecentlyUsed } from '../io/recently-used.js';
 import type { Model } from '../model/model.js';
 import { answer } from './answer.js';
-import { readJson } from './body.js';
+import { readBody } from './body.js';
 import { chatCompletions } from './chat-completions.js';
 import { completions } from './completions.js';
 import { ApiError } from './errors.js';
 import { checkCaller, checkKey } from './guard.js';
 import { createMetrics } from './metrics.js';
 import type { Vectors } from './options.js';
-import { RecentItems } from './recent-items.js';
 import { responses } from './responses.js';
 import { type Route, type Served, unixSeconds } from './route.js';
 import { Slots } from './slots.js';
@@ -28,6 +28,9 @@ const ROUTES: Record<string, Route> = {
   '/v1/completions': completions,
 };
 const IGNORED_HEADER = 'Molace-Ignored-Fields';
+/** The playground's files that are not named after it. */
+const SHARED_WITH_REPORT = ['theme.css', 'elements.js'];
+const RECENT_ITEM_CHARACTERS = 16e6;
 
 export interface AppSettings {
   name: string;
@@ -71,7 +74,8 @@ export function createApp(
   const app = new Hono<Env>();
   const slots = new Slots(parallel, queue);
   const metrics = createMetrics(model, slots);
-  const served: Served = { name, vectors, spellings: new Spellings(model), recentItems: new RecentItems() };
+  const recentItems = new RecentlyUsed<string>(RECENT_ITEM_CHARACTERS, (json) => json.length);
+  const served: Served = { name, vectors, spellings: new Spellings(model), recentItems };
   const listed = {
     id: name,
     object: 'model',
@@ -83,7 +87,7 @@ export function createApp(
   async function reply(context: Context<Env>, route: Route): Promise<Response> {
     const { incoming, outgoing } = context.env;
     const { over } = context.var;
-    const request = route(await readJson(incoming), served);
+    const request = route(await readBody(incoming), served);
     const headers = Object.fromEntries(context.res.headers);
     const ignored = request.ignored.slice(0, 32).map((field) => field.slice(0, 64).replace(/[^\w.-]/g, '?'));
     if (ignored.length > 0) headers[IGNORED_HEADER] = ignored.join(', ');
@@ -118,7 +122,7 @@ export function createApp(
     strictTransportSecurity: false,
   });
   app.get('/', ownOnly, (context) => sendPage(context, 'playground.html'));
-  app.get('/theme.css', ownOnly, (context) => sendPage(context, 'theme.css'));
+  for (const file of SHARED_WITH_REPORT) app.get(`/${file}`, ownOnly, (context) => sendPage(context, file));
   app.get('/:file{playground[\\w.-]*}', ownOnly, (context) => sendPage(context, context.req.param('file')));
   app.get('/health', (context) => context.json({ status: 'ok' }));
 
