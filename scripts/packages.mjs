@@ -3,7 +3,7 @@ import { mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { npm, root } from './shell.mjs';
 
-/** Any x64, AVX2, and AVX-512 with VNNI. Each more would add 1.4 MB, and has no kernel of ours. */
+/** Any x64, AVX2, AVX-VNNI, and AVX-512 with VNNI. Each more would add 1.4 MB, and has no kernel of ours. */
 const X86_LEVELS = ['x64', 'haswell', 'alderlake', 'cascadelake'];
 
 /** For each target, the levels of CPU that get a module. ggml loads the best that the machine can run. */

@@ -60,7 +60,7 @@ test.each([
   ['question,choices,answer,gold\nWhich?,5|7,1,0', /line 2: expected the right choice's letter/],
   ['// mine\n{"claim":"a","answer":true}', /is not valid JSON: .*\/\/ mine/],
   [' \n', /is empty/],
-  [`${'\n'.repeat(50)}claim,answer\na,true`, /no header with .* in its first 50 lines/],
+  [`${'\n'.repeat(50)}claim,answer\na,true`, /In its first 50 lines, .* has no header with/],
 ])('%j is refused with its cause', (content, message) => expect(read(content)).rejects.toThrow(message));
 
 test('sets that list the right answer first are shuffled, and keep track of it', async () => {

@@ -26,7 +26,7 @@ const options = {
 export const extractCommand: CommandModule<object, InferredOptionTypes<typeof options> & { model: string }> =
   {
     command: 'extract <model>',
-    describe: "Find a model's stance direction and save it as a control vector",
+    describe: "Make a steering vector from pairs of prompts: the built-in ones on stance, or your own",
     builder: (yargs) => yargs.positional('model', { ...MODEL, demandOption: true }).options(options),
     async handler(args) {
       const { loadModel, readPairs } = await import('../index.js');
@@ -55,7 +55,7 @@ export const extractCommand: CommandModule<object, InferredOptionTypes<typeof op
       say(`Layer ${vector.layers[0]}, ${count} ${count === 1 ? 'pair' : 'pairs'}, ${heldOut}.`);
       if (!carriesSignal(vector.origin))
         say(
-          'These pairs carry no signal beyond chance. Check that each differs in stance, the same way round.',
+          'These pairs carry no signal beyond chance. Check that all differ in the same thing, the same way round.',
         );
       print(`${output}\n`);
     },

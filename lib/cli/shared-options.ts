@@ -36,7 +36,7 @@ export const cacheOption = {
 
 export const deviceOptions = {
   backend: choice('[default: auto, the best that is installed]', ['auto', 'cpu', 'cuda', 'metal', 'vulkan']),
-  threads: number('threads', 'CPU threads [default: the cores available]'),
+  threads: number('threads', 'CPU threads [default: one for each fast core]'),
 } satisfies Record<string, Options>;
 
 export const loadingOptions = {
@@ -59,8 +59,8 @@ export const steeringOptions = {
         .split(',')
         .map((alpha) => parseNumber('alphas', alpha)),
   },
-  sigma: number('sigma', "The width of the gate's bell [default: 1]"),
-  strength: number('strength', 'One fixed alpha in place of a gate'),
+  sigma: number('sigma', "How widely the gate spreads its weight over the experts [default: 0.35 with the default gate and vector, else 1]"),
+  strength: number('strength', "Push by this much in place of a gate: try -3 to 3, where more is toward the vector's positive side"),
 } satisfies Record<string, Options>;
 
 export function loadOptionsOf(args: InferredOptionTypes<typeof loadingOptions>): LoadOptions {

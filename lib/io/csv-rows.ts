@@ -95,6 +95,6 @@ export async function csvRows(path: string, text: string, layout: Layout): Promi
     start += line.length + (text.startsWith('\r\n', start + line.length) ? 2 : 1);
   }
   throw new InputError(
-    `${path} has no header with ${layout.wanted} in its first ${HEADER_WITHIN_LINES} lines.`,
+    `In its first ${HEADER_WITHIN_LINES} lines, ${path} has no header with ${layout.wanted}.`,
   );
 }

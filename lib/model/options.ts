@@ -17,7 +17,7 @@ export interface SteeringOptions {
   steer?: 'token' | 'reply';
   /** Default: −3 to 3. */
   alphas?: readonly number[];
-  /** Default: 1. */
+  /** Default: 0.35 under the default gate with the model's own vector, and otherwise 1. */
   sigma?: number;
   layer?: number;
   /** One fixed α in place of a gate. Negative leans toward denial. */

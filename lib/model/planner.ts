@@ -11,6 +11,8 @@ import { type CallOptions, type Plan, planSteering, usesReferenceGate } from './
 
 const NO_GAIN =
   'Calibration showed no gain on this model, so it answers plainly. Name a gate to steer it all the same.';
+const NO_GAIN_ALONG_VECTOR =
+  'Calibration showed no gain along this vector, so the model answers plainly. To push along it, give a strength, or name a gate.';
 
 const withoutUndefined = (options: object) =>
   Object.fromEntries(Object.entries(options).filter(([, value]) => value !== undefined));
@@ -69,7 +71,7 @@ export class Planner {
     const answersPlainly = !gate && strength === undefined && !helps(calibrated.calibration as Calibration);
     if (answersPlainly && !this.warned.has(calibrated)) {
       this.warned.add(calibrated);
-      this.notify(NO_GAIN);
+      this.notify(given && !calibrated.calibration?.ownDirection ? NO_GAIN_ALONG_VECTOR : NO_GAIN);
     }
     return calibrated;
   }

@@ -3,6 +3,7 @@ import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import { join } from 'node:path';
 import { norm, subtract } from '../../dist/method/geometry.js';
+import { offloadDevices } from '../../dist/native/backends.js';
 import { writeModel } from '../../test/support/tiny-model.js';
 import { startWorker } from '../../test/support/worker.js';
 
@@ -77,6 +78,8 @@ function verdictOn({ seen, failure }, expected, gpuLayers) {
 
 /** Prints a line for each model and offload, and returns whether all passed. */
 export async function checkAnswers(backend, families, offloads, scratch) {
+  // A back end that is missing is reported once, before any case.
+  if (backend !== 'rpc') offloadDevices(backend, console.error);
   const worker = backend === 'rpc' ? await startWorker() : undefined;
   let allPassed = true;
   try {
