@@ -140,6 +140,7 @@ void Context::rebuildGraph(Blocks blocks) {
 }
 
 void Context::edit(ggml_cgraph* graph) {
+  if (model->interleavings) model->interleavings->attach(graph);
   if (!headEpsilon) headEpsilon = linearHeadEpsilon(graph, llama_model_n_layer(model->weights.get()) - 1);
   if (blocks_.through != Blocks::kNone && !endGraphAt(graph, blocks_.through)) cutFailed_ = true;
   if (blocks_.after != Blocks::kNone && !startGraphAfter(graph, blocks_.after, given_.get(), givenCount_))

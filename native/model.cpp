@@ -34,6 +34,7 @@ Napi::Value loadModel(const Napi::CallbackInfo& call) {
   params.no_alloc = flag(options["dry"]);
   if (params.no_alloc) params.load_mode = LLAMA_LOAD_MODE_NONE;
   auto model = std::make_shared<Model>();
+  if (flag(options["interleave"])) model->interleavings.emplace();
   model->devices = devicesNamed(options["devices"]);
   model->devices.push_back(nullptr);
   params.devices = model->devices.data();

@@ -4,8 +4,10 @@
 #include <napi.h>
 
 #include <mutex>
+#include <optional>
 
 #include "chat.h"
+#include "interleavings.h"
 #include "llama-cpp.h"
 
 namespace molace {
@@ -13,6 +15,7 @@ namespace molace {
 struct Model {
   std::vector<ggml_backend_dev_t> devices;  // ends with null
   llama_model_ptr weights;
+  std::optional<Interleavings> interleavings;  // if they are wanted
   llama_tokens endTokens;
 
   const llama_vocab* vocab() const { return llama_model_get_vocab(weights.get()); }

@@ -46,6 +46,12 @@ describe("through the CPU back end, against ggml's reference", () => {
       expect(differs('routed', 'q4_K')).toBe(true);
     },
   );
+
+  (hasKernels() ? test : test.skip)('interleaved weights give exactly the same products', () => {
+    const own = cases.filter(({ name }) => name.endsWith('interleaved'));
+    expect(own.length).toBeGreaterThan(1000);
+    expect(own.filter(({ name, error }) => name !== 'interleaved' || error !== 0)).toEqual([]);
+  });
 });
 
 // It is built where SIMDe's headers are installed, as .ci/run does.
@@ -54,8 +60,10 @@ describe("through the CPU back end, against ggml's reference", () => {
   () => {
     const cases = casesOf('check-row-loop');
     for (const name of ['AVX2', 'AVX-VNNI', 'AVX-512']) expectProducts(cases, name);
-    const alone = cases.filter(({ name }) => name.endsWith('alone'));
-    expect(alone).toHaveLength(cases.length / 2);
-    expect(alone.filter(({ error }) => error !== 0)).toEqual([]);
+    for (const ending of ['alone', 'from the file']) {
+      const same = cases.filter(({ name }) => name.endsWith(ending));
+      expect(same).toHaveLength(cases.length / 3);
+      expect(same.filter(({ error }) => error !== 0)).toEqual([]);
+    }
   },
 );

@@ -16,6 +16,7 @@ const countsFor = (model: NativeModel) => (model.recurrent ? RECURRENT_SEQUENCES
 /** Where the weights go, and in what form. */
 export interface Placement {
   repack: boolean;
+  interleave?: boolean;
   /** The names of those that layers are offloaded to. */
   devices: readonly string[];
   gpuLayers: number;

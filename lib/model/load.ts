@@ -20,7 +20,7 @@ import { Planner } from './planner.js';
 import { planSteering } from './plan.js';
 import { defaultCacheDir } from '../source/store.js';
 
-/** Our kernels read weights as the file has them. Where they wouldn't do most of the work, ggml's repacking is faster. */
+/** Where our kernels wouldn't do most of the work, ggml's repacking is faster. */
 function wantsRepacking({ shards, bytes }: ModelHeader): boolean {
   const ours = shards.flatMap(({ tensors }) => tensors).filter(({ type }) => KERNEL_TYPES.includes(type));
   return !hasKernels() || ours.reduce((sum, tensor) => sum + tensor.bytes, 0) < bytes / 2;
@@ -53,17 +53,19 @@ async function place(header: ModelHeader, offered: readonly Device[], settings: 
   });
   const measure: Measure = (gpuLayers, cells) => footprintOf(header.path, placed(gpuLayers), cells);
   for (let mostLayers = Infinity; ;) {
-    const { notice, gpuLayers, ...memory } = await planMemory(
+    const { notice, gpuLayers, roomy, ...memory } = await planMemory(
       header,
       { ...settings, mostLayers },
       offered,
       measure,
     );
     if (notice) onNotice?.(notice);
-    // Only our x64 kernels are known to take a further row cheaply.
-    const cheapRows = hasKernels() && !repack && gpuLayers === 0 && !isRouted(header);
+    const ourKernels = hasKernels() && !repack;
+    // Only those are known to take a further row cheaply.
+    const cheapRows = ourKernels && gpuLayers === 0 && !isRouted(header);
+    const options = { ...memory, ...placed(gpuLayers), threads, cheapRows, interleave: ourKernels && roomy };
     try {
-      return await Engine.open(header.path, { ...memory, ...placed(gpuLayers), threads, cheapRows }, settings);
+      return await Engine.open(header.path, options, settings);
     } catch (error) {
       if (gpuLayers === 0 || settings.gpuLayers !== undefined || signal?.aborted) throw error;
       mostLayers = Math.floor(RETRY_SHARE * gpuLayers);

@@ -14,6 +14,8 @@ const SPARE_CELLS = 128;
 const FIRST_CELLS = 512;
 /** How many contexts' worth of earlier conversations the cache grows to keep, and at most what share of its room. */
 const [KEPT_CONTEXTS, KEPT_SHARE] = [4, 0.5];
+/** Memory is roomy if the model and its context take no more than this share of it. */
+const ROOMY_SHARE = 0.75;
 /** What a device keeps free for its driver, and for the scratch memory that its kernels take as they run. */
 const DEVICE_MARGIN = 512e6;
 
@@ -25,6 +27,8 @@ export interface MemoryPlan {
   budget: CacheBudget;
   /** As llama.cpp counts them: the output is one more after the blocks. */
   gpuLayers: number;
+  /** Whether the weights may be copied. The system can take back a file's pages when it runs short, but not a copy's. */
+  roomy: boolean;
   notice?: string;
 }
 
@@ -135,6 +139,7 @@ export async function planMemory(
   return {
     contextSize: largest,
     gpuLayers,
+    roomy: needs(largest) <= ROOMY_SHARE * available,
     budget: { cells, firstCells, keptCells, mostCells },
     notice: largest < wanted ? `${shortage} The context is ${largest} tokens instead.` : undefined,
   };

@@ -129,10 +129,13 @@ export interface Addon extends ChatAddon {
     control: Int32Array,
   ): Promise<void>;
 
-  /** A `dry` model and its contexts allocate nothing, and serve only for `allocations`. */
+  /**
+   * `interleave` lets our kernels copy the weights into a form that they read faster. A `dry` model and its contexts
+   * allocate nothing, and serve only for `allocations`.
+   */
   loadModel(
     path: string,
-    options: { repack: boolean; devices: readonly string[]; gpuLayers: number; dry?: boolean },
+    options: { repack: boolean; interleave?: boolean; devices: readonly string[]; gpuLayers: number; dry?: boolean },
     control: Int32Array,
   ): Promise<NativeModel>;
   /** `raw` text gets the model's BOS, and its control tokens count. */

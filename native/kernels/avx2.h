@@ -23,9 +23,8 @@ inline __m256i opaque(__m256i x) {
 }
 
 struct Hints {
-  // Into the nearest cache, or into the next, which has room for a whole tile and more fetches under way.
-  MOLACE_INLINE static void prefetch(const char* line) { _mm_prefetch(line, _MM_HINT_T0); }
-  MOLACE_INLINE static void prefetchFar(const char* line) { _mm_prefetch(line, _MM_HINT_T1); }
+  // Into the second cache, which has room for a whole tile and keeps more fetches under way than the first.
+  MOLACE_INLINE static void prefetch(const char* line) { _mm_prefetch(line, _MM_HINT_T1); }
 
   // Has x computed before any later prefetch.
   template <class Vector>
@@ -43,9 +42,9 @@ struct Avx2 : Hints {
   static constexpr Bytes kBytes = Bytes::kWidened;  // as two products of whole bytes would saturate
 
   // Up to this many activation rows meet the weights as those are unpacked. More would run out of registers.
-  static constexpr int kMostStreamed = 2;
-  // Whether each lane then reads a long stretch of its own. That is quickest while there are few lanes.
-  static constexpr bool kLanesApart = true;
+  static constexpr int kMostStreamed = 4;
+  // Each turn of those unpacks them anew. Past this many, it is quicker to unpack them once into memory.
+  static constexpr int kStreamedTurns = 1;
 
   static Int spread(int32_t x) { return _mm256_set1_epi32(x); }
   static Float spread(float x) { return _mm256_set1_ps(x); }
@@ -72,6 +71,10 @@ struct Avx2 : Hints {
     const Int own = bits(x, shift, 0xFFFF);
     return _mm256_cvtph_ps(_mm_packus_epi32(_mm256_castsi256_si128(own), _mm256_extracti128_si256(own, 1)));
   }
+
+  // Lane i becomes the i-th byte, or 16-bit float, from `first` on.
+  static Int loadBytes(const char* first) { return _mm256_cvtepu8_epi32(_mm_set1_epi64x(numberAt<int64_t>(first))); }
+  static Float loadHalves(const char* first) { return _mm256_cvtph_ps(load16(first)); }
 
   // Lane i becomes the 16-bit float at address(i).
   template <class Address>

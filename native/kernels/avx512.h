@@ -11,8 +11,8 @@ struct Avx512 : Hints {
   static constexpr int kLanes = 16;
   static constexpr Bytes kBytes = Bytes::kUnsigned;
   static constexpr bool kSumsInHalves = false;
-  static constexpr int kMostStreamed = 4;
-  static constexpr bool kLanesApart = false;
+  static constexpr int kMostStreamed = 8;
+  static constexpr int kStreamedTurns = 4;
 
   static Int spread(int32_t x) { return _mm512_set1_epi32(x); }
   static Float spread(float x) { return _mm512_set1_ps(x); }
@@ -35,6 +35,9 @@ struct Avx512 : Hints {
   static Float halves(Int x, int shift) {
     return _mm512_cvtph_ps(_mm512_cvtepi32_epi16(_mm512_srli_epi32(x, shift)));
   }
+
+  static Int loadBytes(const char* first) { return _mm512_cvtepu8_epi32(load16(first)); }
+  static Float loadHalves(const char* first) { return _mm512_cvtph_ps(numberAt<__m256i>(first)); }
 
   template <class Address>
   static Float gatherHalves(Address address) {

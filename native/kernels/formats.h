@@ -26,26 +26,6 @@ constexpr int kGroup = kBlock * kBlocks;
 constexpr int32_t kNibbles = 0x0F0F0F0F;
 constexpr int32_t kSignBits = ~0x7F7F7F7F;
 
-// One group of each lane's row.
-template <class Isa>
-struct Column {
-  using Int = typename Isa::Int;
-  const char* first;   // in the matrix's first row
-  const size_t* rows;  // bytes from there, for each lane
-  int blocks;          // fewer than kBlocks at the end of a row that 256 doesn't divide
-
-  // Reads 16 bytes for every four vectors.
-  template <int kVectors>
-  MOLACE_INLINE void read(size_t offset, Int (&out)[kVectors]) const {
-    for (int i = 0; i < kVectors; i += 4)
-      Isa::gather([&](int lane) { return first + offset + 4 * i + rows[lane]; }, out + i);
-  }
-
-  MOLACE_INLINE typename Isa::Float half(size_t offset) const {
-    return Isa::gatherHalves([&](int lane) { return first + offset + rows[lane]; });
-  }
-};
-
 template <class Isa>
 struct GroupScales {
   typename Isa::Float scale, minusMinScale;
@@ -72,10 +52,10 @@ struct Layout {
 // Types that store each block apart, its scale first.
 template <class Type, class Stored, int kZero, Bytes kBytes = Bytes::kNarrow>
 struct SmallBlocks : Layout<Stored, kZero, kBlock, kBytes> {
-  template <class Isa, class Visit>
+  template <class Isa, template <class> class Column, class Visit>
   MOLACE_INLINE static void unpack(Column<Isa> column, Visit visit, GroupScales<Isa>&) {
     MOLACE_UNROLL
-    for (int block = 0; block < kBlocks; block++, column.first += sizeof(Stored)) {
+    for (int block = 0; block < kBlocks; block++, column.skip(sizeof(Stored))) {
       if (block == column.blocks) break;
       typename Isa::Int qs[sizeof(Stored::qs) / 4];
       column.read(offsetof(Stored, qs), qs);
@@ -83,7 +63,7 @@ struct SmallBlocks : Layout<Stored, kZero, kBlock, kBytes> {
     }
   }
 
-  template <class Isa>
+  template <class Isa, template <class> class Column>
   MOLACE_INLINE static auto scale(Column<Isa> column) {
     return column.half(0);
   }
@@ -96,14 +76,14 @@ typename Isa::Int wholeBytes(typename Isa::Int bytes) {
 }
 
 struct Q4_0 : SmallBlocks<Q4_0, block_q4_0, 8> {
-  template <class Isa>
+  template <class Isa, template <class> class Column>
   static auto quants(Column<Isa>, const typename Isa::Int* qs) {
     return [qs](int j) { return Isa::bits(qs[j % 4], j / 4 * 4, kNibbles); };
   }
 };
 
 struct Q5_0 : SmallBlocks<Q5_0, block_q5_0, 16> {
-  template <class Isa>
+  template <class Isa, template <class> class Column>
   static auto quants(Column<Isa> column, const typename Isa::Int* qs) {
     typename Isa::Int words[4];
     column.read(offsetof(block_q5_0, qh), words);
@@ -117,7 +97,7 @@ struct Q5_0 : SmallBlocks<Q5_0, block_q5_0, 16> {
 
 template <Bytes kBytes>
 struct Q8_0 : SmallBlocks<Q8_0<kBytes>, block_q8_0, 0, kBytes> {
-  template <class Isa>
+  template <class Isa, template <class> class Column>
   static auto quants(Column<Isa>, const typename Isa::Int* qs) {
     return [qs](int j) { return wholeBytes<Isa>(qs[j]); };
   }
@@ -126,7 +106,7 @@ struct Q8_0 : SmallBlocks<Q8_0<kBytes>, block_q8_0, 0, kBytes> {
 // Each nibble picks one of sixteen values.
 template <Bytes kBytes>
 struct IQ4_NL : SmallBlocks<IQ4_NL<kBytes>, block_iq4_nl, 0, kBytes> {
-  template <class Isa>
+  template <class Isa, template <class> class Column>
   static auto quants(Column<Isa> column, const typename Isa::Int* qs) {
     const auto values = wholeBytes<Isa>(Isa::table(kvalues_iq4nl));
     return [values, nibbles = Q4_0::quants(column, qs)](int j) { return Isa::lookUp(values, nibbles(j)); };
@@ -136,7 +116,7 @@ struct IQ4_NL : SmallBlocks<IQ4_NL<kBytes>, block_iq4_nl, 0, kBytes> {
 // Eight blocks of IQ4_NL under one scale. Each has six bits of its own, of which scales_h holds the top two.
 template <Bytes kBytes>
 struct IQ4_XS : Layout<block_iq4_xs, 0, kBlock, kBytes> {
-  template <class Isa, class Visit>
+  template <class Isa, template <class> class Column, class Visit>
   MOLACE_INLINE static void unpack(Column<Isa> column, Visit visit, GroupScales<Isa>&) {
     typename Isa::Int head[4], qs[4];  // the head's first word is d and scales_h, and its second scales_l
     column.read(0, head);
@@ -154,7 +134,7 @@ struct IQ4_XS : Layout<block_iq4_xs, 0, kBlock, kBytes> {
 
 // Each nibble is a 4-bit float, which doubled is a whole number from −12 to 12. The scale is a power of two.
 struct MXFP4 : SmallBlocks<MXFP4, block_mxfp4, 12> {
-  template <class Isa>
+  template <class Isa, template <class> class Column>
   static auto quants(Column<Isa> column, const typename Isa::Int* qs) {
     static constexpr int8_t kRaisedBy12[] = {12, 13, 14, 15, 16, 18, 20, 24, 12, 11, 10, 9, 8, 6, 4, 0};
     return [nibbles = Q4_0::quants(column, qs)](int j) {
@@ -162,18 +142,16 @@ struct MXFP4 : SmallBlocks<MXFP4, block_mxfp4, 12> {
     };
   }
 
-  template <class Isa>
+  template <class Isa, template <class> class Column>
   MOLACE_INLINE static auto scale(Column<Isa> column) {
-    typename Isa::Int head[4];
-    column.read(0, head);
-    const auto exponent = Isa::bits(head[0], -23, 0xFF << 23);  // where a float has it
+    const auto exponent = Isa::bits(column.byte(0), -23, 0xFF << 23);  // where a float has it
     return Isa::multiply(numberAt<typename Isa::Float>(&exponent), Isa::spread(0.5f));
   }
 };
 
 // In each half of the group, 32 bytes of qs hold two bits of four blocks. Bit b of hmask is block b's third.
 struct Q3_K : Layout<block_q3_K, 4, 16> {
-  template <class Isa, class Visit>
+  template <class Isa, template <class> class Column, class Visit>
   MOLACE_INLINE static void unpack(Column<Isa> column, Visit visit, GroupScales<Isa>& group) {
     typename Isa::Int scales[4], multipliers[4], qs[4], hmask[4];
     // The twelve bytes of scales land in words 1 to 3: sixteen low nibbles, and then their top two bits.
@@ -205,7 +183,7 @@ struct Q3_K : Layout<block_q3_K, 4, 16> {
 // Q4_K and Q5_K. Each 32 bytes of qs hold two blocks, and bit b of qh's bytes is the fifth bit in block b.
 template <class Stored, int kPiece>
 struct WithMins : Layout<Stored, 0, kPiece> {
-  template <class Isa, class Visit>
+  template <class Isa, template <class> class Column, class Visit>
   MOLACE_INLINE static void unpack(Column<Isa> column, Visit visit, GroupScales<Isa>& group) {
     using Int = typename Isa::Int;
     constexpr bool kFifthBit = std::is_same_v<Stored, block_q5_K>;
@@ -239,7 +217,7 @@ struct WithMins : Layout<Stored, 0, kPiece> {
 
 // In each half of the group, 64 bytes of ql hold the nibbles of four blocks, and 32 of qh their top bits.
 struct Q6_K : Layout<block_q6_K, 32, 16> {
-  template <class Isa, class Visit>
+  template <class Isa, template <class> class Column, class Visit>
   MOLACE_INLINE static void unpack(Column<Isa> column, Visit visit, GroupScales<Isa>& group) {
     typename Isa::Int multipliers[4], ql[4], qh[4];
     column.read(offsetof(block_q6_K, scales), multipliers);

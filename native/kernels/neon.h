@@ -14,10 +14,9 @@ struct Neon {
   static constexpr Bytes kBytes = Bytes::kSigned;  // which every narrower quant fits too
   static constexpr bool kSumsInHalves = false;
   static constexpr int kMostStreamed = 2;
-  static constexpr bool kLanesApart = true;
+  static constexpr int kStreamedTurns = 1;
 
   MOLACE_INLINE static void prefetch(const char* line) { __builtin_prefetch(line); }
-  MOLACE_INLINE static void prefetchFar(const char* line) { prefetch(line); }
   template <class Vector>
   static void keep(Vector) {}
 
@@ -48,6 +47,9 @@ struct Neon {
   static Float halves(Int x, int shift) {
     return vcvt_f32_f16(vreinterpret_f16_s16(vmovn_s32(bits(x, shift, 0xFFFF))));
   }
+
+  static Int loadBytes(const char* first) { return Int{first[0], first[1], first[2], first[3]}; }
+  static Float loadHalves(const char* first) { return vcvt_f32_f16(numberAt<float16x4_t>(first)); }
 
   template <class Address>
   static Float gatherHalves(Address address) {

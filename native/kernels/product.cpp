@@ -19,6 +19,7 @@ using Isa = molace::AvxVnni;
 using Isa = molace::Avx2;
 #endif
 
+#include "interleaving.h"
 #include "row-loop.h"
 
 namespace molace {
@@ -37,10 +38,35 @@ bool supports(const ggml_tensor* node) {
   // Where ggml is tuned, for one token and for many, it stays.
   if (input->ne[dimensions - 1] == 1 || input->ne[dimensions - 1] > kMaxSharedRows) return false;
 #endif
-  const bool repacked = weights->extra != nullptr;
+  const bool repacked = weights->buffer && !ggml_backend_buffer_is_host(weights->buffer);
   return withFormat<Isa>(weights->type, [](auto) {}) && !repacked && ggml_n_dims(weights) <= dimensions &&
          ggml_n_dims(input) <= dimensions && input->type == GGML_TYPE_F32 && input->nb[0] == sizeof(float) &&
          ggml_get_op_params_i32(node, 1) == GGML_HINT_NONE;
+}
+
+Interleaving* interleavingOf(const ggml_tensor* weights) { return static_cast<Interleaving*>(weights->extra); }
+
+const char* matrixOf(const ggml_tensor* weights, int64_t matrix) {
+  const Interleaving* interleaving = interleavingOf(weights);
+  return interleaving ? interleaving->copy + matrix * Interleaving::bytesPerMatrix(weights)
+                      : static_cast<const char*>(weights->data) + matrix * weights->nb[2];
+}
+
+// Fills the copy, if the weights have room for one and this is their first use. Each thread takes a run of tiles.
+void interleaveOnce(const ggml_compute_params& params, const ggml_tensor* weights) {
+  Interleaving* interleaving = interleavingOf(weights);
+  if (!interleaving || interleaving->filled) return;
+  const int64_t height = weights->ne[1], tiles = dividedUp(height, Isa::kLanes), all = tiles * weights->ne[2];
+  for (int64_t i = all * params.ith / params.nth; i < all * (params.ith + 1) / params.nth; i++) {
+    const int64_t matrix = i / tiles, row = i % tiles * Isa::kLanes;
+    const char* rows = static_cast<const char*>(weights->data) + matrix * weights->nb[2] + row * weights->nb[1];
+    char* tile = interleaving->copy + matrix * Interleaving::bytesPerMatrix(weights) + row * weights->nb[1];
+    interleave<Isa::kLanes>(weights->type, rows, weights->nb[1], height - row, tile);
+  }
+  ggml_barrier(params.threadpool);
+  if (params.ith != 0) return;
+  interleaving->filled = true;
+  interleaving->release(weights);
 }
 
 // Where a row of the result lies in `tensor`. A routed product has a row for each token and route. A plain
@@ -99,8 +125,8 @@ struct Plan {
       } else if (i > 0 && matrix == order[i - 1].first) {
         products[count - 1].rows++;
       } else {
-        const char* data = static_cast<const char*>(weights->data) + matrix * weights->nb[2];
-        products[count++] = {data, weights->nb[1], weights->ne[0], i, 1, outputs + i};
+        const bool interleaved = interleavingOf(weights);
+        products[count++] = {matrixOf(weights, matrix), interleaved, weights->nb[1], weights->ne[0], i, 1, outputs + i};
       }
     }
     *productCount = count;
@@ -124,14 +150,14 @@ int64_t chunkSize(int64_t outputsLeft, int threads, int64_t rows) {
   constexpr int64_t kStaysInCache = 64;  // outputs' weights, which each further block of rows reads again
   const int64_t share = outputsLeft / threads * 3 / 4;
   const int64_t tiles = (rows > kRowBlock ? std::min(share, kStaysInCache) : share) / Isa::kLanes;
-  // An even number of tiles would put the lanes' stretches into the same sets of the cache.
-  const int64_t oddTiles = tiles / 4 * 4 + 3;
-  return oddTiles * Isa::kLanes;
+  constexpr int64_t kFewestTiles = 3;
+  return std::max(tiles, kFewestTiles) * Isa::kLanes;
 }
 
 template <class Format>
 void compute(ggml_compute_params& params, ggml_tensor* node) {
   const int64_t height = node->ne[0], rows = ggml_nrows(node);
+  interleaveOnce(params, node->src[0]);
   const Plan plan(params, node);
   if (params.ith == 0) {
     plan.fill(node);

@@ -5,13 +5,18 @@
 #pragma once
 
 #include "activations.h"
+#include "columns.h"
 
 namespace molace {
 
 constexpr int kRowBlock = 64;  // activation rows that share one unpacking
 constexpr int kInStep = 8;     // of those, how many have their sums in registers at once
+// How far ahead interleaved weights are fetched. The file's form is read across a tile, so a whole tile ahead.
+constexpr size_t kBytesAhead = 8192;
 
 inline int64_t dividedUp(int64_t count, int64_t size) { return (count + size - 1) / size; }
+// Rows are taken in as few turns as `most` allows, and those of nearly equal size: 9 are 5 and 4.
+inline int nextTurn(int rows, int most) { return rows > 0 ? static_cast<int>(dividedUp(rows, dividedUp(rows, most))) : 0; }
 inline int64_t groupCount(int64_t width) { return dividedUp(width, kGroup); }
 inline int blocksIn(int64_t group, int64_t width) {
   return static_cast<int>(std::min<int64_t>(kBlocks, width / kBlock - group * kBlocks));
@@ -19,7 +24,8 @@ inline int blocksIn(int64_t group, int64_t width) {
 
 struct Product {
   const char* weights;
-  size_t weightStride;  // bytes from one weight row to the next
+  bool interleaved;
+  size_t weightStride;  // a weight row's bytes
   int64_t width;
   int64_t firstRow;  // among the packed activations
   int64_t rows;
@@ -97,26 +103,13 @@ class Sums {
   Int products_[kRows];
 };
 
-// Adjacent outputs make the next tile one stretch of memory. `share` is one group's part of that, and each
-// piece fetches some.
+// A tile is one stretch of memory, and `ahead` is a later part of that or the next, as long as a group of all lanes. Each
+// piece of the group fetches its share.
 template <class Isa, class Format>
-MOLACE_INLINE inline void fetchNextTile(const char* share, int piece) {
+MOLACE_INLINE inline void fetchShare(const char* ahead, int piece) {
   constexpr size_t kBytes = Isa::kLanes * Format::kGroupBytes / Format::kPieces;
   MOLACE_UNROLL
-  for (size_t line = 0; line < kBytes; line += 64) Isa::prefetchFar(share + piece * kBytes + line);
-}
-
-// Where each lane reads a long stretch of its own, each piece of a group fetches ahead for some of the lanes.
-// The hardware would follow them by itself, but stalls wherever finding a page is slow.
-template <class Isa, class Format>
-MOLACE_INLINE inline void fetchAlongLanes(Column<Isa> column, int piece) {
-  constexpr size_t kGroupsInFlight = 48, kMostBytes = 768;
-  constexpr size_t kAhead = std::min(kMostBytes, kGroupsInFlight / Isa::kLanes * Format::kGroupBytes);
-  const auto firstLaneOf = [](int piece) { return piece * Isa::kLanes / Format::kPieces; };
-  for (int lane = firstLaneOf(piece); lane < firstLaneOf(piece + 1); lane++) {
-    for (size_t line = 0; line < Format::kGroupBytes; line += 64)
-      Isa::prefetch(column.first + column.rows[lane] + kAhead + line);
-  }
+  for (size_t line = 0; line < kBytes; line += 64) Isa::prefetch(ahead + piece * kBytes + line);
 }
 
 // A group of weights, unpacked for several rows to meet.
@@ -127,9 +120,10 @@ struct Unpacked {
   decltype(Isa::spread(FactorLane{})) factors[Format::kPieces];
   GroupScales<Isa> scales;
   int blocks;
-  const char* ahead;  // a share of the next tile, to fetch meanwhile
+  const char* ahead;  // to fetch meanwhile
 
-  MOLACE_INLINE Unpacked(Column<Isa> column, const char* ahead) : blocks(column.blocks), ahead(ahead) {
+  template <class Column>
+  MOLACE_INLINE Unpacked(Column column, const char* ahead) : blocks(column.blocks), ahead(ahead) {
     const auto keep = [&](int piece, auto vector, auto factor) {
       MOLACE_UNROLL
       for (int j = 0; j < Format::kVectors; j++) quants[piece][j] = vector(j);
@@ -143,92 +137,92 @@ struct Unpacked {
     Sums<Isa, Format, kRows> sums(x, totals);
     MOLACE_ROLLED
     for (int piece = 0; piece < (Format::kGrouped ? Format::kPieces : blocks); piece++) {
-      fetchNextTile<Isa, Format>(ahead, piece);
+      fetchShare<Isa, Format>(ahead, piece);
       sums.add(piece, [&](int j) { return quants[piece][j]; }, factors[piece]);
     }
     sums.finish(scales);
   }
 
-  // Takes the rows in as few turns as kInStep allows, and those of nearly equal size: 9 are 5 and 4.
   template <int kRows = kInStep>
   void meetAll(const Packed<Format>* x, int rows, typename Isa::Float* totals) const {
-    while (rows > 0 && dividedUp(rows, dividedUp(rows, kInStep)) == kRows) {
+    while (nextTurn(rows, kInStep) == kRows) {
       meet<kRows>(x, totals);
       rows -= kRows, x += kRows, totals += kRows;
     }
-    constexpr int kFewest = std::min(Isa::kMostStreamed + 1, kInStep / 2);
-    if constexpr (kRows > kFewest) meetAll<kRows - 1>(x, rows, totals);
+    if constexpr (kRows > 1) meetAll<kRows - 1>(x, rows, totals);
   }
 };
 
-// Lane i computes output `first + i · apart`. Lanes that would pass `end` repeat the last output.
+// The outputs from `first` on, one in each lane as far as `end`, for a block of activation rows.
 struct Tile {
-  int64_t first, apart, end;
-
-  int64_t output(int lane) const { return std::min(first + lane * apart, end - 1); }
+  int64_t first, end, firstRow;
+  int rows;
 };
 
-// A tile against a block of activation rows. kStreamed rows meet each piece as it is unpacked; where that is
-// 0, any number of them meet a group once it has been.
+// kStreamed rows meet each piece of interleaved weights as it is unpacked. Where that is 0, any number of rows meet a
+// group of either form once it has been.
 template <class Isa, class Format, int kStreamed>
-[[gnu::flatten]] void multiplyTile(const Product& p, Activations<Format> x, Tile tile, int64_t row,
-                                   int rows) {
+[[gnu::flatten, gnu::noinline]] void multiplyTile(const Product& p, Activations<Format> x, Tile tile) {
+  const int outputs = static_cast<int>(std::min<int64_t>(Isa::kLanes, tile.end - tile.first));
+  const char* weights = p.weights + tile.first * p.weightStride;
   size_t lanes[Isa::kLanes];
-  for (int lane = 0; lane < Isa::kLanes; lane++) lanes[lane] = tile.output(lane) * p.weightStride;
+  for (int lane = 0; lane < Isa::kLanes; lane++) lanes[lane] = std::min(lane, outputs - 1) * p.weightStride;
   typename Isa::Float totals[kStreamed ? kStreamed : kRowBlock];
-  if (kStreamed) rows = kStreamed;
+  const int rows = kStreamed ? kStreamed : tile.rows;
   std::fill_n(totals, rows, Isa::spread(0.0f));
 
   for (int64_t group = 0; group < groupCount(p.width); group++) {
-    const Column<Isa> column = {p.weights + group * Format::kGroupBytes, lanes, blocksIn(group, p.width)};
-    const Packed<Format>* first = x.groups + group * x.rows + p.firstRow + row;
-    const char* nextTile = p.weights + lanes[0] + Isa::kLanes * p.weightStride;
-    const char* ahead = nextTile + group * Isa::kLanes * Format::kGroupBytes;
+    const int blocks = blocksIn(group, p.width);
+    const InterleavedColumn<Isa> interleaved = {weights + group * Isa::kLanes * Format::kGroupBytes, blocks};
+    const char* ahead = interleaved.first + (p.interleaved ? kBytesAhead : Isa::kLanes * p.weightStride);
+    const Packed<Format>* first = x.groups + group * x.rows + p.firstRow + tile.firstRow;
     if constexpr (kStreamed > 0) {
       Sums<Isa, Format, kStreamed> sums(first, totals);
       GroupScales<Isa> scales;
       int done = 0;  // as pieces don't come in order
       const auto add = [&](int piece, auto quants, auto factor) MOLACE_INLINE {
-        Isa::kLanesApart ? fetchAlongLanes<Isa, Format>(column, done++) : fetchNextTile<Isa, Format>(ahead, done++);
+        fetchShare<Isa, Format>(ahead, done++);
         sums.add(piece, quants, factor);
         sums.catchUp();
       };
-      Format::unpack(column, add, scales);
+      Format::unpack(interleaved, add, scales);
       sums.finish(scales);
+    } else if (p.interleaved) {
+      Unpacked<Isa, Format>(interleaved, ahead).meetAll(first, rows, totals);
     } else {
+      const FileColumn<Isa> column = {weights + group * Format::kGroupBytes, lanes, blocks};
       Unpacked<Isa, Format>(column, ahead).meetAll(first, rows, totals);
     }
   }
 
   for (int r = 0; r < rows; r++) {
-    float values[Isa::kLanes], *outputs = p.outputs[row + r];
-    std::memcpy(values, totals + r, sizeof values);
-    if (tile.apart == 1 && tile.first + Isa::kLanes <= tile.end) {
-      std::memcpy(outputs + tile.first, values, sizeof values);
+    float* into = p.outputs[tile.firstRow + r] + tile.first;
+    // A copy of known size is one instruction.
+    if (outputs == Isa::kLanes) {
+      std::memcpy(into, totals + r, sizeof totals[r]);
     } else {
-      for (int lane = 0; lane < Isa::kLanes; lane++) outputs[tile.output(lane)] = values[lane];
+      std::memcpy(into, totals + r, outputs * sizeof(float));
     }
   }
 }
 
-// Computes outputs [begin, end) of a block of activation rows.
-template <class Isa, class Format, int kStreamed = Isa::kMostStreamed>
-void multiplyBlock(const Product& p, Activations<Format> x, int64_t begin, int64_t end, int64_t row, int rows) {
-  if constexpr (kStreamed > 0) {
-    if (rows != kStreamed) return multiplyBlock<Isa, Format, kStreamed - 1>(p, x, begin, end, row, rows);
-  }
-  const int64_t tiles = dividedUp(end - begin, Isa::kLanes);
-  for (int64_t i = 0; i < tiles; i++) {
-    const Tile apart = {begin + i, tiles, end}, adjacent = {begin + i * Isa::kLanes, 1, end};
-    multiplyTile<Isa, Format, kStreamed>(p, x, kStreamed && Isa::kLanesApart ? apart : adjacent, row, rows);
-  }
+// Streams the tile's rows in turns.
+template <class Isa, class Format, int kRows = Isa::kMostStreamed>
+void streamTile(const Product& p, Activations<Format> x, Tile tile) {
+  for (; nextTurn(tile.rows, Isa::kMostStreamed) == kRows; tile.rows -= kRows, tile.firstRow += kRows)
+    multiplyTile<Isa, Format, kRows>(p, x, tile);
+  if constexpr (kRows > 1) streamTile<Isa, Format, kRows - 1>(p, x, tile);
 }
 
-// The same for every activation row.
+// Computes outputs [begin, end) of every activation row. A tile starts at `begin`.
 template <class Isa, class Format>
 void multiply(const Product& p, Activations<Format> x, int64_t begin, int64_t end) {
-  for (int64_t row = 0; row < p.rows; row += kRowBlock)
-    multiplyBlock<Isa>(p, x, begin, end, row, static_cast<int>(std::min<int64_t>(kRowBlock, p.rows - row)));
+  for (int64_t row = 0; row < p.rows; row += kRowBlock) {
+    const int rows = static_cast<int>(std::min<int64_t>(kRowBlock, p.rows - row));
+    const bool streams = p.interleaved && rows <= Isa::kMostStreamed * Isa::kStreamedTurns;
+    for (Tile tile = {begin, end, row, rows}; tile.first < end; tile.first += Isa::kLanes)
+      streams ? streamTile<Isa>(p, x, tile) : multiplyTile<Isa, Format, 0>(p, x, tile);
+  }
 }
 
 }  // namespace molace

@@ -3,13 +3,27 @@
 #include <numeric>
 
 #include "graphs.h"
+#include "interleaving.h"
 #include "twins.h"
 
 namespace {
 
 void compare(const char* name, ggml_context* memory, ggml_tensor* result, int rows) {
   const auto found = compute(memory, result, 1 + rows % 3, false);
-  report(name, result->src[0]->type, result->src[0]->ne[0], rows, found, compute(memory, result, 1, true));
+  ggml_tensor* weights = result->src[0];
+  report(name, weights->type, weights->ne[0], rows, found, compute(memory, result, 1, true));
+  if (!ggml_is_quantized(weights->type)) return;
+
+  // The first use fills the copy, and the second only reads it.
+  using molace::Interleaving;
+  std::vector<char> copy(Interleaving::bytesPerMatrix(weights) * weights->ne[2] + Interleaving::kSlack);
+  Interleaving interleaving = {copy.data(), [](const ggml_tensor*) {}};
+  weights->extra = &interleaving;
+  for (int use = 0; use < 2; use++) {
+    const auto again = compute(memory, result, 1 + (rows + use) % 3, false);
+    report(interleaving.filled ? "interleaved" : "not interleaved", weights->type, weights->ne[0], rows, again, found);
+  }
+  weights->extra = nullptr;
 }
 
 // Makes each run of `run` slices along the last dimension equal.

@@ -15,6 +15,9 @@ using Lanes = int __attribute__((vector_size(64)));
 #define _mm512_srai_epi32(x, count) (__m512i)((Lanes)(x) >> (count))
 #undef _mm256_dpbusd_avx_epi32
 #define _mm256_dpbusd_avx_epi32 simde_mm256_dpbusd_epi32
+#undef _mm512_cvtepu8_epi32
+using Bytes16 = unsigned char __attribute__((vector_size(16)));
+#define _mm512_cvtepu8_epi32(x) (__m512i) __builtin_convertvector((Bytes16)(x), Lanes)
 using Shorts = short __attribute__((vector_size(32)));
 #undef _mm512_cvtepi32_epi16
 #undef _mm512_cvtph_ps
@@ -26,6 +29,7 @@ using Shorts = short __attribute__((vector_size(32)));
 #include "avx-vnni.h"
 #include "avx512.h"
 #include "graphs.h"
+#include "interleaving.h"
 #include "row-loop.h"
 
 using namespace molace;
@@ -33,7 +37,8 @@ using namespace molace;
 template <class Isa>
 void check(const char* name, ggml_context* memory, ggml_tensor* weights, ggml_tensor* input) {
   const int width = weights->ne[0], height = weights->ne[1], rows = input->ne[1];
-  std::vector<float> found(height * rows, NAN), alone(height, NAN);
+  std::vector<float> found(height * rows, NAN), alone(height, NAN), fromFile;
+  std::vector<char> copy(Interleaving::bytesPerMatrix(weights) + Interleaving::kSlack);
   std::vector<float*> outputs;
   for (int row = 0; row < rows; row++) outputs.push_back(&found[row * height]);
   withFormat<Isa>(weights->type, [&](auto format) {
@@ -42,15 +47,25 @@ void check(const char* name, ggml_context* memory, ggml_tensor* weights, ggml_te
       const float* group = static_cast<float*>(input->data) + i % rows * width + i / rows * kGroup;
       pack<Isa>(group, blocksIn(i / rows, width), packed[i]);
     }
-    const Product product = {
-        static_cast<char*>(weights->data), weights->nb[1], width, 0, rows, outputs.data()};
+    Product product = {static_cast<char*>(weights->data), false, weights->nb[1], width, 0, rows, outputs.data()};
     multiply<Isa, decltype(format)>(product, {packed.data(), rows}, 0, height);
+    fromFile = found;
+
+    for (int row = 0; row < height; row += Isa::kLanes) {
+      const size_t offset = row * product.weightStride;
+      interleave<Isa::kLanes>(weights->type, product.weights + offset, product.weightStride, height - row, &copy[offset]);
+    }
+    product.weights = copy.data(), product.interleaved = true;
+    std::fill(found.begin(), found.end(), NAN);
+    multiply<Isa, decltype(format)>(product, {packed.data(), rows}, 0, height);
+
     float* const own = alone.data();
-    multiply<Isa, decltype(format)>({product.weights, product.weightStride, width, rows - 1, 1, &own},
-                                    {packed.data(), rows}, 0, height);
+    product.firstRow = rows - 1, product.rows = 1, product.outputs = &own;
+    multiply<Isa, decltype(format)>(product, {packed.data(), rows}, 0, height);
   });
-  const std::string lone = name + std::string(", the last row alone");
+  const std::string lone = name + std::string(", the last row alone"), file = name + std::string(", from the file");
   report(lone.c_str(), weights->type, width, rows, alone, {found.end() - height, found.end()});
+  report(file.c_str(), weights->type, width, rows, fromFile, found);
   report(name, weights->type, width, rows, found,
          compute(memory, ggml_mul_mat(memory, weights, input), 1, true));
 }
