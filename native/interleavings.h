@@ -11,8 +11,8 @@ namespace molace {
 
 class Interleavings {
  public:
-  // For each quantised matrix in the system's memory that `graph` multiplies, and that has none yet. Room that the
-  // kernels never fill takes no memory. Where there is none to be had, they read the original.
+  // For each quantised matrix in the system's memory that `graph` multiplies, and that has none yet. Room
+  // that the kernels never fill takes no memory. Where there is none to be had, they read the original.
   void attach(ggml_cgraph* graph);
 
  private:

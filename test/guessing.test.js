@@ -7,26 +7,38 @@ const { calibratedVector } = require('./support/reader.js');
 
 describe('a guess', () => {
   test('continues the longest repeat, from its last occurrence', () => {
-    expect(guessRepeat([1, 2, 3, 9, 2, 4, 1, 2], 1)).toEqual([3]);
-    expect(guessRepeat([1, 2, 7, 1, 3, 8, 1], 1)).toEqual([3]);
-    expect(guessRepeat([1, 2, 3], 1)).toEqual([]);
+    expect(guessRepeat([1, 2, 3, 9, 2, 4, 1, 2], 1, 2)).toEqual([3]);
+    expect(guessRepeat([1, 2, 7, 1, 3, 8, 1], 1, 2)).toEqual([3]);
+    expect(guessRepeat([1, 2, 3], 1, 2)).toEqual([]);
   });
 
-  test('reaches further after a longer repeat, and less far where it takes two rows', () => {
-    const text = Array.from({ length: 60 }, (_, i) => i);
-    const reach = (repeated, rows) => guessRepeat([...text, ...text.slice(0, repeated)], rows).length;
-    expect(reach(30, 1)).toBeGreaterThan(reach(4, 1));
-    expect(reach(30, 2)).toBeLessThan(reach(30, 1));
-    expect(reach(1, 2)).toBe(0);
+  test('reaches further after a longer repeat, and less far where rows cost more', () => {
+    function reach({ repeated = 2, rows = 1, free = 3, length = 60 }) {
+      const text = Array.from({ length }, (_, i) => i);
+      return guessRepeat([...text, ...text.slice(0, repeated)], rows, free).length;
+    }
+    expect(reach({ repeated: 30 })).toBeGreaterThan(reach({}));
+    for (const dearer of [{ rows: 2 }, { free: 1 }, { length: 5000 }])
+      expect(reach(dearer)).toBeLessThan(reach({}));
   });
 
   test('follows a loop past the end of the text', () => {
-    expect(guessRepeat(Array(12).fill([5, 6]).flat(), 1).slice(0, 5)).toEqual([5, 6, 5, 6, 5]);
+    expect(guessRepeat(Array(12).fill([5, 6]).flat(), 1, 2).slice(0, 4)).toEqual([5, 6, 5, 6]);
   });
 });
 
 /** Two likely tokens, so that about half of the guesses are right. */
-const COIN = { ...EXACT, temperature: 8, topK: 2, topP: 1, minP: 0, seed: 3, logitBias: { 97: 60, 98: 60 }, raw: true, maxTokens: 48 };
+const COIN = {
+  ...EXACT,
+  temperature: 8,
+  topK: 2,
+  topP: 1,
+  minP: 0,
+  seed: 3,
+  logitBias: { 97: 60, 98: 60 },
+  raw: true,
+  maxTokens: 48,
+};
 const PROMPT = 'abba baab';
 
 const openGuessing = (family, options) => open(tinyModel({ family }), { repack: false, ...options });
@@ -61,12 +73,22 @@ async function counted(work) {
     expect(expected).toMatchObject({ steps: COIN.maxTokens, rows: COIN.maxTokens });
     expect(found.rows).toBeGreaterThan(COIN.maxTokens);
     // Experts that take a pass of their own overwrite the guesses' logits.
-    if (family !== 'gemma2' && steering.vector !== ownVector) expect(found.steps).toBeLessThan(COIN.maxTokens);
+    if (family !== 'gemma2' && steering.vector !== ownVector)
+      expect(found.steps).toBeLessThan(COIN.maxTokens);
   });
 
   test.each([0, 1])('and so they do under the shortcut for temperature %d', async (temperature) => {
     const [guessing, plodding] = [await openGuessing('llama'), await openGuessing('llama', { repack: true })];
-    const options = { raw: true, ignoreEos: true, maxTokens: 200, seed: 1, temperature, topK: 0, topP: 1, minP: 0 };
+    const options = {
+      raw: true,
+      ignoreEos: true,
+      maxTokens: 200,
+      seed: 1,
+      temperature,
+      topK: 0,
+      topP: 1,
+      minP: 0,
+    };
     const { tokens } = await plodding.generate(PROMPT, options);
     const { result, rows } = await counted(() => guessing.generate(PROMPT, options));
     expect(result.tokens).toEqual(tokens);
@@ -92,7 +114,9 @@ async function counted(work) {
       return false;
     }
     const prompt = 'a'.repeat(40);
-    await expect(model.generate(prompt, { ...options, until, signal: controller.signal })).rejects.toThrow(/abort/);
+    await expect(model.generate(prompt, { ...options, until, signal: controller.signal })).rejects.toThrow(
+      /abort/,
+    );
     expect(written).toBe('aaa');
     expect((await model.generate(prompt, options)).usage.cachedTokens).toBe(39);
   });
@@ -102,7 +126,7 @@ async function counted(work) {
     const options = { ...COIN, logitBias: { 97: 100 }, steering: false };
     const { result, steps, rows } = await counted(() => model.generate('a'.repeat(40), options));
     expect([result.tokens.length, rows]).toEqual([24, 24]);
-    expect(steps).toBeLessThan(6);
+    expect(steps).toBeLessThan(10);
   });
 
   test.each([

@@ -58,6 +58,11 @@ describe('for a model of 8.5 GB', () => {
     });
   });
 
+  test('the weights are copied only with memory to spare', async () => {
+    expect(await plan({ maxMemory: 10e9 })).toMatchObject({ contextSize: 4096, roomy: false });
+    expect(await plan({ maxMemory: 14e9 })).toMatchObject({ roomy: true });
+  });
+
   test('what cannot fit names what would', async () => {
     await expect(plan({ maxMemory: 9e9, contextSize: 8192 })).rejects.toThrow(
       'Use a context of 1536 or less',

@@ -1,5 +1,7 @@
 // SmolLM2-135M-Instruct through the built CLI: download, import, first use and answers.
+const { readFileSync, statSync } = require('node:fs');
 const { join } = require('node:path');
+const { addon } = require('../dist/native/load.js');
 const { hasKernels } = require('../dist/native/resources.js');
 const { cli, open, randomVector, root, scratch } = require('./support/fixtures.js');
 
@@ -78,6 +80,34 @@ withOurAttention('and for a long prompt, however much of it was cached', async (
   }
   expect(await answer(900)).toEqual(await answer(0));
 });
+
+withOurAttention(
+  'and whether or not there is room to copy its weights, which then take no more memory',
+  async () => {
+    const ask = async (loaded) =>
+      (await loaded.generate(QUESTION, { seed: 1, maxTokens: 12, logprobs: 5 })).trace;
+    const mapped = () =>
+      [...readFileSync('/proc/self/smaps', 'utf8').matchAll(/\.gguf\n(?:.*\n)*?Rss: +(\d+)/g)].reduce(
+        (bytes, [, kilobytes]) => bytes + 1024 * kilobytes,
+        0,
+      );
+    const { size } = statSync(model);
+    const before = process.platform === 'linux' ? mapped() : undefined;
+    const copied = await open(model, { vector: undefined, steering: false });
+    if (before !== undefined) expect(mapped() - before).toBeLessThan(size / 4);
+
+    const working = addon()
+      .allocations(copied.engine.context)
+      .reduce((sum, part) => sum + part.working, 0);
+    const tight = await open(model, {
+      vector: undefined,
+      steering: false,
+      maxMemory: Math.round(1.15 * (size + working)),
+    });
+    expect([copied, tight].map(({ engine }) => engine.options.interleave)).toEqual([true, false]);
+    expect(await ask(tight)).toEqual(await ask(copied));
+  },
+);
 
 describe('once calibrated', () => {
   const vector = scratch('vector.gguf');

@@ -26,7 +26,7 @@ const options = {
 export const extractCommand: CommandModule<object, InferredOptionTypes<typeof options> & { model: string }> =
   {
     command: 'extract <model>',
-    describe: "Make a steering vector from pairs of prompts: the built-in ones on stance, or your own",
+    describe: 'Make a steering vector from pairs of prompts: the built-in ones on stance, or your own',
     builder: (yargs) => yargs.positional('model', { ...MODEL, demandOption: true }).options(options),
     async handler(args) {
       const { loadModel, readPairs } = await import('../index.js');

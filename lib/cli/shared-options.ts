@@ -59,8 +59,14 @@ export const steeringOptions = {
         .split(',')
         .map((alpha) => parseNumber('alphas', alpha)),
   },
-  sigma: number('sigma', "How widely the gate spreads its weight over the experts [default: 0.35 with the default gate and vector, else 1]"),
-  strength: number('strength', "Push by this much in place of a gate: try -3 to 3, where more is toward the vector's positive side"),
+  sigma: number(
+    'sigma',
+    'How widely the gate spreads its weight over the experts [default: 0.35 with the default gate and vector, else 1]',
+  ),
+  strength: number(
+    'strength',
+    "Push by this much in place of a gate: try -3 to 3, where more is toward the vector's positive side",
+  ),
 } satisfies Record<string, Options>;
 
 export function loadOptionsOf(args: InferredOptionTypes<typeof loadingOptions>): LoadOptions {

@@ -26,8 +26,8 @@ export interface EngineOptions extends Placement {
   /** Tokens of conversation: prompt and reply together. */
   contextSize: number;
   threads: number;
-  /** Whether a further row adds little to the time of a step, so that guessing pays. */
-  cheapRows: boolean;
+  /** How many rows a step can multiply while it waits for the weights. 0 where no guesses should be made. */
+  freeRows: number;
   budget: CacheBudget;
 }
 

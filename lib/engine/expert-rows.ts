@@ -183,7 +183,8 @@ export class ExpertRows {
       direction instanceof Float32Array ? direction : h.map((x, i) => direction.spacing * (x - h0[i]));
     const rows = new Float32Array(experts.length * h.length);
     for (const [row, expert] of experts.entries())
-      for (let i = 0; i < h.length; i++) rows[row * h.length + i] = h[i] + Math.fround(Math.fround(alphas[expert]) * v[i]);
+      for (let i = 0; i < h.length; i++)
+        rows[row * h.length + i] = h[i] + Math.fround(Math.fround(alphas[expert]) * v[i]);
     return rows;
   }
 

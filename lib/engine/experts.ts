@@ -23,7 +23,8 @@ class Experts implements Predictor {
     private readonly steering: ExpertSetup,
   ) {
     this.rows = new ExpertRows(engine, sequences, steering);
-    this.rowsPerGuess = this.rows.maySitOut ? (steering.reference ? 2 : 1) : Infinity;
+    // The second is the reference's. Where there is none, a right guess still leaves the experts to decode.
+    this.rowsPerGuess = this.rows.maySitOut ? 2 : Infinity;
     this.gate = steering.gate;
     this.mixture = new Float32Array(engine.model.vocabularySize);
     this.all = [...steering.alphas.keys()];

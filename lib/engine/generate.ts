@@ -102,7 +102,8 @@ export async function generate(engine: Engine, request: GenerationRequest, liste
       const { rowsPerGuess } = predictor;
       const room = Math.min(roomForGuesses(engine, rowsPerGuess), maxTokens - drawn.tokens.length - 1);
       // They would delay the first token.
-      return room > 0 && drawn.tokens.length > 0 ? guessRepeat(seen, rowsPerGuess).slice(0, room) : [];
+      if (room === 0 || drawn.tokens.length === 0) return [];
+      return guessRepeat(seen, rowsPerGuess, engine.options.freeRows).slice(0, room);
     }
     while (drawn.tokens.length < maxTokens) {
       // After a right guess the scheduler, which would notice, gets no turn.

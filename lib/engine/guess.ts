@@ -2,8 +2,10 @@
 // at the next token, and if the guess is then drawn, its step has already been made. Guesses never change a reply.
 import type { Engine } from './engine.js';
 
-/** What a further row costs, as a share of a step. It is less where memory is slow. */
-const ROW_COST = 0.18;
+/** What a row costs, as a share of a step: any row, one whose products no longer hide in the wait, and its attention. */
+const [LEAST_COST, PRODUCTS_COST, MOST_ATTENTION_COST] = [0.03, 0.2, 0.16];
+/** The length of text from which attention costs that much. */
+const LONG_TEXT = 4096;
 /** Repeats are measured up to this many tokens. */
 const LONGEST = 32;
 /** A repeat of this many tokens goes on for one more about half of the time, in a small model's replies. */
@@ -12,7 +14,9 @@ const MOST_ROWS = 8;
 
 /** How many guesses a step may take for each of its `rows`. Beside other requests, no row is cheap. */
 export const roomForGuesses = ({ options, model, scheduler }: Engine, rows: number): number =>
-  options.cheapRows && !model.recurrent && scheduler.alone ? Math.max(0, Math.floor(MOST_ROWS / rows) - 1) : 0;
+  options.freeRows > 0 && !model.recurrent && scheduler.alone
+    ? Math.max(0, Math.floor(MOST_ROWS / rows) - 1)
+    : 0;
 
 /** The longest ending of `tokens` that also came earlier, and the place after its last such occurrence. */
 function longestRepeat(tokens: readonly number[]): { length: number; next: number } {
@@ -25,18 +29,20 @@ function longestRepeat(tokens: readonly number[]): { length: number; next: numbe
   return best;
 }
 
+/** How long a step of this many rows takes after `length` tokens, where one row takes 1. */
+function stepTime(rows: number, freeRows: number, length: number): number {
+  const attention = MOST_ATTENTION_COST * Math.min(1, length / LONG_TEXT);
+  return 1 + (rows - 1) * (LEAST_COST + attention) + Math.max(0, rows - freeRows) * PRODUCTS_COST;
+}
+
 /** Guesses that `tokens` go on as they did before, for as long as each guess raises the expected tokens per second. */
-export function guessRepeat(tokens: readonly number[], rowsPerGuess: number): number[] {
+export function guessRepeat(tokens: readonly number[], rowsPerToken: number, freeRows: number): number[] {
   const { length, next } = longestRepeat(tokens);
+  const timeWith = (count: number) => stepTime((1 + count) * rowsPerToken, freeRows, tokens.length);
   const guesses: number[] = [];
-  const cost = rowsPerGuess * ROW_COST;
-  let [chance, expectedTokens, time] = [1, 1, 1 - ROW_COST + cost];
-  for (let place = next; ; place++) {
-    const repeated = length + guesses.length;
-    chance *= repeated / (repeated + EVEN_ODDS);
-    if (chance / cost <= expectedTokens / time) return guesses;
-    expectedTokens += chance;
-    time += cost;
-    guesses.push(tokens[place] ?? guesses[place - tokens.length]);
+  for (let [count, chance, expected] = [0, 1, 1]; ; count++, expected += chance) {
+    chance *= (length + count) / (length + count + EVEN_ODDS);
+    if ((expected + chance) / timeWith(count + 1) <= expected / timeWith(count)) return guesses;
+    guesses.push(tokens[next + count] ?? guesses[next + count - tokens.length]);
   }
 }

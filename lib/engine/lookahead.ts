@@ -74,12 +74,18 @@ export class Lookahead {
     });
   }
 
-  private async *decode(tokens: readonly number[], guesses: readonly number[], twins: readonly Span[]): Job<void> {
+  private async *decode(
+    tokens: readonly number[],
+    guesses: readonly number[],
+    twins: readonly Span[],
+  ): Job<void> {
     const { followers, spare } = this;
     for (const { sequence } of followers) this.engine.sequences.dropGuesses(sequence);
     while (spare.length < guesses.length) spare.push(followers.map(likewise));
 
-    const [first, ...others] = followers.map((each, i) => withResults(nextRow(each.sequence, tokens[i]), each));
+    const [first, ...others] = followers.map((each, i) =>
+      withResults(nextRow(each.sequence, tokens[i]), each),
+    );
     const certain = [first, ...twins, ...others];
     const guessed = guesses.flatMap((token, place) =>
       followers.map(({ sequence }, i) => withResults(nextRow(sequence, token, place + 1), spare[place][i])),

@@ -45,7 +45,7 @@ export interface Savings {
 export interface Predictor {
   /** Returns how many of the prompt's tokens were reused. */
   start(prompt: readonly number[]): Job<number>;
-  /** How many rows a guess takes. Infinity where none can be made. */
+  /** What a guess costs, in rows. Infinity where none can be made. */
   readonly rowsPerGuess: number;
   step(token: number, savings?: Savings): Job<Prediction>;
 }

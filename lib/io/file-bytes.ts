@@ -19,7 +19,8 @@ export async function readText(path: string): Promise<string> {
   if (size > MAX_TEXT_BYTES)
     throw new InputError(`${path} is ${formatBytes(size)}; the limit is ${formatBytes(MAX_TEXT_BYTES)}.`);
   const bytes = await readFile(path);
-  if (!isUtf8(bytes)) throw new InputError(`${path} is not UTF-8 text. Save it again as UTF-8, and a spreadsheet as CSV.`);
+  if (!isUtf8(bytes))
+    throw new InputError(`${path} is not UTF-8 text. Save it again as UTF-8, and a spreadsheet as CSV.`);
   return new TextDecoder().decode(bytes);
 }
 

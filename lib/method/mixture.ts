@@ -59,13 +59,19 @@ export const comparedTokens = (...distributions: Float32Array[]): number[] => [
 export const logProbability = (distribution: Float32Array, token: number): number =>
   Math.log(Math.max(distribution[token], SMALLEST));
 
+/** Nearly all of a search is spent here, and V8 compiles this loop best by itself. */
+function nextAbove(distribution: Float32Array, from: number, bar: number): number {
+  let token = from;
+  while (token < distribution.length && distribution[token] <= bar) token++;
+  return token;
+}
+
 /** The `count` likeliest tokens, best first, found without sorting the vocabulary. */
 export function likeliest(distribution: Float32Array, count: number): TokenLogprob[] {
   const best: number[] = [];
   let bar = count > 0 ? -1 : Infinity;
-  for (let token = 0; token < distribution.length; token++) {
+  for (let token = -1; (token = nextAbove(distribution, token + 1, bar)) < distribution.length;) {
     const probability = distribution[token];
-    if (probability <= bar) continue;
     let place = best.length;
     while (place > 0 && distribution[best[place - 1]] < probability) place--;
     best.splice(place, 0, token);

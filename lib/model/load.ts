@@ -7,7 +7,7 @@ import { selfCheck } from '../engine/self-check.js';
 import { check, InputError, messageOf } from '../io/check.js';
 import type { Device } from '../native/addon.js';
 import { offloadDevices } from '../native/backends.js';
-import { hasKernels, KERNEL_TYPES } from '../native/resources.js';
+import { freeRows, hasKernels, KERNEL_TYPES } from '../native/resources.js';
 import { defaultThreads } from '../native/threads.js';
 import { loadVector, type Vector } from '../vector/vector.js';
 import { VectorMaker } from '../calibration/vector-maker.js';
@@ -61,9 +61,16 @@ async function place(header: ModelHeader, offered: readonly Device[], settings: 
     );
     if (notice) onNotice?.(notice);
     const ourKernels = hasKernels() && !repack;
-    // Only those are known to take a further row cheaply.
-    const cheapRows = ourKernels && gpuLayers === 0 && !isRouted(header);
-    const options = { ...memory, ...placed(gpuLayers), threads, cheapRows, interleave: ourKernels && roomy };
+    const interleave = ourKernels && roomy;
+    // Only our kernels are known to take a further row cheaply.
+    const guesses = ourKernels && gpuLayers === 0 && !isRouted(header);
+    const options = {
+      ...memory,
+      ...placed(gpuLayers),
+      threads,
+      interleave,
+      freeRows: guesses ? freeRows(interleave) : 0,
+    };
     try {
       return await Engine.open(header.path, options, settings);
     } catch (error) {

@@ -135,7 +135,13 @@ export interface Addon extends ChatAddon {
    */
   loadModel(
     path: string,
-    options: { repack: boolean; interleave?: boolean; devices: readonly string[]; gpuLayers: number; dry?: boolean },
+    options: {
+      repack: boolean;
+      interleave?: boolean;
+      devices: readonly string[];
+      gpuLayers: number;
+      dry?: boolean;
+    },
     control: Int32Array,
   ): Promise<NativeModel>;
   /** `raw` text gets the model's BOS, and its control tokens count. */

@@ -15,11 +15,17 @@ export const KERNEL_TYPES = [
   'q6_K',
 ];
 
-/** Whether the CPU module has our x64 kernels, attention included. */
-export const hasKernels = (): boolean =>
+const hasFeature = (name: string) =>
   addon()
     .machine()
-    .devices.some(({ features }) => features.includes('AVX2'));
+    .devices.some(({ features }) => features.includes(name));
+
+/** Whether the CPU module has our x64 kernels, attention included. */
+export const hasKernels = (): boolean => hasFeature('AVX2');
+
+/** How many rows those multiply in about the time that the weights take to arrive from memory. */
+export const freeRows = (interleaved: boolean): number =>
+  !interleaved ? 1 : hasFeature('AVX512_VNNI') ? 3 : 2;
 
 /** Bytes that this process can still take, counting what the system would give back from its file cache. */
 export function freeMemory(): number {

@@ -73,7 +73,9 @@ struct Avx2 : Hints {
   }
 
   // Lane i becomes the i-th byte, or 16-bit float, from `first` on.
-  static Int loadBytes(const char* first) { return _mm256_cvtepu8_epi32(_mm_set1_epi64x(numberAt<int64_t>(first))); }
+  static Int loadBytes(const char* first) {
+    return _mm256_cvtepu8_epi32(_mm_set1_epi64x(numberAt<int64_t>(first)));
+  }
   static Float loadHalves(const char* first) { return _mm256_cvtph_ps(load16(first)); }
 
   // Lane i becomes the 16-bit float at address(i).

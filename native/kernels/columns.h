@@ -1,5 +1,5 @@
-// The row loop takes a tile of weight rows at a time, one in each lane. A column reads one group of every lane's row,
-// by offsets into the blocks as a model's file stores them.
+// The row loop takes a tile of weight rows at a time, one in each lane. A column reads one group of every
+// lane's row, by offsets into the blocks as a model's file stores them.
 #pragma once
 
 #include <algorithm>
@@ -60,8 +60,9 @@ struct InterleavedColumn {
   const char* at(size_t offset) const { return first + offset * Isa::kLanes; }
 };
 
-// Copies a tile so that each field of a block lies beside the same field of the other rows. The fields are 32-bit words,
-// and a scale of one or two bytes, which small blocks have first and large ones last. Lanes past `rowCount` repeat a row.
+// Copies a tile so that each field of a block lies beside the same field of the other rows. The fields are
+// 32-bit words, and a scale of one or two bytes, which small blocks have first and large ones last. Lanes
+// past `rowCount` repeat a row.
 template <int kLanes>
 void interleave(ggml_type type, const char* rows, size_t rowBytes, int64_t rowCount, char* tile) {
   const size_t blockBytes = ggml_type_size(type), wordBytes = blockBytes / 4 * 4, scaleBytes = blockBytes % 4;
@@ -69,7 +70,9 @@ void interleave(ggml_type type, const char* rows, size_t rowBytes, int64_t rowCo
   const size_t firstWord = scaleFirst ? scaleBytes : 0, scale = scaleFirst ? 0 : wordBytes;
   for (int lane = 0; lane < kLanes; lane++) {
     const char* row = rows + std::min<int64_t>(lane, rowCount - 1) * rowBytes;
-    const auto copy = [&](size_t offset, size_t size) { std::memcpy(tile + offset * kLanes + lane * size, row + offset, size); };
+    const auto copy = [&](size_t offset, size_t size) {
+      std::memcpy(tile + offset * kLanes + lane * size, row + offset, size);
+    };
     for (size_t block = 0; block < rowBytes; block += blockBytes) {
       if (scaleBytes == 1) copy(block + scale, 1);
       if (scaleBytes == 2) copy(block + scale, 2);

@@ -47,7 +47,8 @@ void multiplyBlock(ggml_tensor* node, int64_t first, int64_t row) {
 
   __m256 sums[kOutputs][kRows] = {};
   for (int64_t line = 0; line < weights->ne[0]; line += kLine) {
-    for (int o = 0; o < kOutputs; o++) Hints::prefetch(block + kOutputs * (stride + 2 * line) + o * kCacheLine);
+    for (int o = 0; o < kOutputs; o++)
+      Hints::prefetch(block + kOutputs * (stride + 2 * line) + o * kCacheLine);
     MOLACE_UNROLL
     for (int i = 0; i < kLine; i += 8) {
       MOLACE_UNROLL

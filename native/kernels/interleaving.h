@@ -1,5 +1,6 @@
-// What the addon gives the CPU back end for a matrix of weights, through the tensor's `extra` field: room for a copy
-// that is quicker to multiply. The back end fills it on first use. Both forms give exactly the same products.
+// What the addon gives the CPU back end for a matrix of weights, through the tensor's `extra` field: room for
+// a copy that is quicker to multiply. The back end fills it on first use. Both forms give exactly the same
+// products.
 #pragma once
 
 #include "ggml.h"

@@ -44,7 +44,9 @@ bool supports(const ggml_tensor* node) {
          ggml_get_op_params_i32(node, 1) == GGML_HINT_NONE;
 }
 
-Interleaving* interleavingOf(const ggml_tensor* weights) { return static_cast<Interleaving*>(weights->extra); }
+Interleaving* interleavingOf(const ggml_tensor* weights) {
+  return static_cast<Interleaving*>(weights->extra);
+}
 
 const char* matrixOf(const ggml_tensor* weights, int64_t matrix) {
   const Interleaving* interleaving = interleavingOf(weights);
@@ -52,14 +54,16 @@ const char* matrixOf(const ggml_tensor* weights, int64_t matrix) {
                       : static_cast<const char*>(weights->data) + matrix * weights->nb[2];
 }
 
-// Fills the copy, if the weights have room for one and this is their first use. Each thread takes a run of tiles.
+// Fills the copy, if the weights have room for one and this is their first use. Each thread takes a run of
+// tiles.
 void interleaveOnce(const ggml_compute_params& params, const ggml_tensor* weights) {
   Interleaving* interleaving = interleavingOf(weights);
   if (!interleaving || interleaving->filled) return;
   const int64_t height = weights->ne[1], tiles = dividedUp(height, Isa::kLanes), all = tiles * weights->ne[2];
   for (int64_t i = all * params.ith / params.nth; i < all * (params.ith + 1) / params.nth; i++) {
     const int64_t matrix = i / tiles, row = i % tiles * Isa::kLanes;
-    const char* rows = static_cast<const char*>(weights->data) + matrix * weights->nb[2] + row * weights->nb[1];
+    const char* rows =
+        static_cast<const char*>(weights->data) + matrix * weights->nb[2] + row * weights->nb[1];
     char* tile = interleaving->copy + matrix * Interleaving::bytesPerMatrix(weights) + row * weights->nb[1];
     interleave<Isa::kLanes>(weights->type, rows, weights->nb[1], height - row, tile);
   }
@@ -126,7 +130,8 @@ struct Plan {
         products[count - 1].rows++;
       } else {
         const bool interleaved = interleavingOf(weights);
-        products[count++] = {matrixOf(weights, matrix), interleaved, weights->nb[1], weights->ne[0], i, 1, outputs + i};
+        products[count++] = {
+            matrixOf(weights, matrix), interleaved, weights->nb[1], weights->ne[0], i, 1, outputs + i};
       }
     }
     *productCount = count;

@@ -11,12 +11,15 @@ namespace molace {
 
 constexpr int kRowBlock = 64;  // activation rows that share one unpacking
 constexpr int kInStep = 8;     // of those, how many have their sums in registers at once
-// How far ahead interleaved weights are fetched. The file's form is read across a tile, so a whole tile ahead.
+// How far ahead interleaved weights are fetched. The file's form is read across a tile, so a whole tile
+// ahead.
 constexpr size_t kBytesAhead = 8192;
 
 inline int64_t dividedUp(int64_t count, int64_t size) { return (count + size - 1) / size; }
 // Rows are taken in as few turns as `most` allows, and those of nearly equal size: 9 are 5 and 4.
-inline int nextTurn(int rows, int most) { return rows > 0 ? static_cast<int>(dividedUp(rows, dividedUp(rows, most))) : 0; }
+inline int nextTurn(int rows, int most) {
+  return rows > 0 ? static_cast<int>(dividedUp(rows, dividedUp(rows, most))) : 0;
+}
 inline int64_t groupCount(int64_t width) { return dividedUp(width, kGroup); }
 inline int blocksIn(int64_t group, int64_t width) {
   return static_cast<int>(std::min<int64_t>(kBlocks, width / kBlock - group * kBlocks));
@@ -70,7 +73,8 @@ class Sums {
     });
   }
 
-  // Has the sums so far computed here. GCC would put them all off, and issue a group's prefetches in one burst.
+  // Has the sums so far computed here. GCC would put them all off, and issue a group's prefetches in one
+  // burst.
   MOLACE_INLINE void catchUp() {
     eachRow([&](int r) { Format::kGrouped ? Isa::keep(products_[r]) : Isa::keep(totals_[r]); });
   }
@@ -103,8 +107,8 @@ class Sums {
   Int products_[kRows];
 };
 
-// A tile is one stretch of memory, and `ahead` is a later part of that or the next, as long as a group of all lanes. Each
-// piece of the group fetches its share.
+// A tile is one stretch of memory, and `ahead` is a later part of that or the next, as long as a group of all
+// lanes. Each piece of the group fetches its share.
 template <class Isa, class Format>
 MOLACE_INLINE inline void fetchShare(const char* ahead, int piece) {
   constexpr size_t kBytes = Isa::kLanes * Format::kGroupBytes / Format::kPieces;
@@ -159,8 +163,8 @@ struct Tile {
   int rows;
 };
 
-// kStreamed rows meet each piece of interleaved weights as it is unpacked. Where that is 0, any number of rows meet a
-// group of either form once it has been.
+// kStreamed rows meet each piece of interleaved weights as it is unpacked. Where that is 0, any number of
+// rows meet a group of either form once it has been.
 template <class Isa, class Format, int kStreamed>
 [[gnu::flatten, gnu::noinline]] void multiplyTile(const Product& p, Activations<Format> x, Tile tile) {
   const int outputs = static_cast<int>(std::min<int64_t>(Isa::kLanes, tile.end - tile.first));

@@ -27,7 +27,11 @@ async function lateTurns(race, stock) {
   chat.push({ role: 'user', content: 'Describe a zoo at length.' });
   const ratios = [];
   for (const content of FOLLOW_UPS) {
-    const { text, usage: before } = await steered(model, chat, { maxTokens: 80, ignoreEos: true, temperature: 0 });
+    const { text, usage: before } = await steered(model, chat, {
+      maxTokens: 80,
+      ignoreEos: true,
+      temperature: 0,
+    });
     await model.engine.scheduler.settled();
     chat.push({ role: 'assistant', content: text }, { role: 'user', content });
     ratios.push(

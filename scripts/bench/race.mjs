@@ -40,8 +40,7 @@ export async function timed(work) {
   return performance.now() - began;
 }
 
-const stepSpeed = async (stock, steps, rows) =>
-  (1000 * steps) / (await stock.time(`steps ${steps} ${rows}`));
+const stepSpeed = async (stock, steps, rows) => (1000 * steps) / (await stock.time(`steps ${steps} ${rows}`));
 const promptSpeed = async (stock, tokens) => (1000 * tokens) / (await stock.time(`prompt ${tokens}`));
 
 export class Race {
@@ -103,6 +102,12 @@ export class Race {
 
   /** A short reply to a meaningless prompt, for a model of random weights. */
   babble(options) {
-    return this.model.generate(' the'.repeat(16), { raw: true, maxTokens: 24, ignoreEos: true, seed: 1, ...options });
+    return this.model.generate(' the'.repeat(16), {
+      raw: true,
+      maxTokens: 24,
+      ignoreEos: true,
+      seed: 1,
+      ...options,
+    });
   }
 }

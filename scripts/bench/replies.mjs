@@ -7,11 +7,13 @@ const OPENING = 24;
 const speedOf = ({ timings }) => timings.tokensPerSecond;
 
 /** The same measurement with no guesses, which is the speed of a reply that never repeats anything. */
-const unguessed = ({ engine }, measure) => async (round) => {
-  const { cheapRows } = engine.options;
-  engine.options.cheapRows = false;
-  return measure(round).finally(() => (engine.options.cheapRows = cheapRows));
-};
+const unguessed =
+  ({ engine }, measure) =>
+  async (round) => {
+    const { freeRows } = engine.options;
+    engine.options.freeRows = 0;
+    return measure(round).finally(() => (engine.options.freeRows = freeRows));
+  };
 
 /** All four replies' tokens, over the time from the first of them to the last. */
 async function fourAtOnce(model, round) {
@@ -89,7 +91,12 @@ export async function randomWeights(race) {
   // Such a model may repeat itself for ever, which would flatter guessing.
   const ask = (steering) => unguessed(race.model, async () => speedOf(await race.babble({ steering })));
   const { trace } = await race.babble({ trace: true, steering: { reference } });
-  const { plain, steered, off } = await race.decoding(SHORT, ['plain'], { steered: ask({ reference }), off: ask(false) }, 5);
+  const { plain, steered, off } = await race.decoding(
+    SHORT,
+    ['plain'],
+    { steered: ask({ reference }), off: ask(false) },
+    5,
+  );
   const share = trace.filter(({ choices }) => choices.length > 0).length / trace.length;
   return [
     { name: 'Steered at every token', value: steered / plain, least: 0.9 },

@@ -21,7 +21,8 @@ void compare(const char* name, ggml_context* memory, ggml_tensor* result, int ro
   weights->extra = &interleaving;
   for (int use = 0; use < 2; use++) {
     const auto again = compute(memory, result, 1 + (rows + use) % 3, false);
-    report(interleaving.filled ? "interleaved" : "not interleaved", weights->type, weights->ne[0], rows, again, found);
+    report(interleaving.filled ? "interleaved" : "not interleaved", weights->type, weights->ne[0], rows,
+           again, found);
   }
   weights->extra = nullptr;
 }

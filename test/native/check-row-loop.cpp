@@ -47,13 +47,15 @@ void check(const char* name, ggml_context* memory, ggml_tensor* weights, ggml_te
       const float* group = static_cast<float*>(input->data) + i % rows * width + i / rows * kGroup;
       pack<Isa>(group, blocksIn(i / rows, width), packed[i]);
     }
-    Product product = {static_cast<char*>(weights->data), false, weights->nb[1], width, 0, rows, outputs.data()};
+    Product product = {
+        static_cast<char*>(weights->data), false, weights->nb[1], width, 0, rows, outputs.data()};
     multiply<Isa, decltype(format)>(product, {packed.data(), rows}, 0, height);
     fromFile = found;
 
     for (int row = 0; row < height; row += Isa::kLanes) {
       const size_t offset = row * product.weightStride;
-      interleave<Isa::kLanes>(weights->type, product.weights + offset, product.weightStride, height - row, &copy[offset]);
+      interleave<Isa::kLanes>(weights->type, product.weights + offset, product.weightStride, height - row,
+                              &copy[offset]);
     }
     product.weights = copy.data(), product.interleaved = true;
     std::fill(found.begin(), found.end(), NAN);
@@ -63,7 +65,8 @@ void check(const char* name, ggml_context* memory, ggml_tensor* weights, ggml_te
     product.firstRow = rows - 1, product.rows = 1, product.outputs = &own;
     multiply<Isa, decltype(format)>(product, {packed.data(), rows}, 0, height);
   });
-  const std::string lone = name + std::string(", the last row alone"), file = name + std::string(", from the file");
+  const std::string lone = name + std::string(", the last row alone"),
+                    file = name + std::string(", from the file");
   report(lone.c_str(), weights->type, width, rows, alone, {found.end() - height, found.end()});
   report(file.c_str(), weights->type, width, rows, fromFile, found);
   report(name, weights->type, width, rows, found,
