@@ -24,8 +24,10 @@ const hasFeature = (name: string) =>
 export const hasKernels = (): boolean => hasFeature('AVX2');
 
 /** How many rows those multiply in about the time that the weights take to arrive from memory. */
-export const freeRows = (interleaved: boolean): number =>
-  !interleaved ? 1 : hasFeature('AVX512_VNNI') ? 3 : 2;
+export function freeRows(interleaved: boolean): number {
+  if (!interleaved) return 1;
+  return hasFeature('AVX512_VNNI') ? 3 : 2;
+}
 
 /** Bytes that this process can still take, counting what the system would give back from its file cache. */
 export function freeMemory(): number {
