@@ -44,8 +44,7 @@ void Interleavings::attach(ggml_cgraph* graph) {
   }
   if (matrices.empty()) return;
 
-  ggml_backend_buffer_ptr buffer(
-      ggml_backend_buft_alloc_buffer(ggml_backend_cpu_buffer_type(), bytes + Interleaving::kSlack));
+  ggml_backend_buffer_ptr buffer(ggml_backend_buft_alloc_buffer(ggml_backend_cpu_buffer_type(), bytes));
   if (!buffer) return;
   char* next = static_cast<char*>(ggml_backend_buffer_get_base(buffer.get()));
   buffers_.push_back(std::move(buffer));

@@ -1,9 +1,12 @@
 // Guesses at the next tokens save steps, and change nothing else.
-const { guessRepeat } = require('../dist/engine/guess.js');
+const guessing = require('../dist/engine/guess.js');
+const gates = require('../dist/method/gate.js');
 const { addon } = require('../dist/native/load.js');
 const { hasKernels } = require('../dist/native/resources.js');
 const { EXACT, expectSameReply, open, tinyModel } = require('./support/fixtures.js');
 const { calibratedVector } = require('./support/reader.js');
+
+const [{ guessRepeat }, { agreement }] = [guessing, gates];
 
 describe('a guess', () => {
   test('continues the longest repeat, from its last occurrence', () => {
@@ -57,49 +60,58 @@ async function counted(work) {
   const reference = { gate: 'reference', reference: 'ba' };
   const ownVector = calibratedVector({ layer: 2, ownDirection: false, spacing: 0.5 });
 
-  test.each([
-    ['the plain model', 'llama', false],
-    ['a sliding window', 'gemma3', false],
-    ['the cosine gate', 'llama', { gate: 'cosine' }],
-    ['a fixed strength', 'llama', { strength: 2 }],
-    ['the default gate', 'llama', { ...reference, vector: calibratedVector() }],
-    ['the default gate where logits are capped', 'gemma2', { ...reference, vector: calibratedVector() }],
-    ["the default gate along a user's vector", 'llama', { ...reference, vector: ownVector }],
-  ])('right and wrong guesses leave the reply as it is: %s', async (_, family, steering) => {
-    const [guessing, plodding] = [await openGuessing(family), await openGuessing(family, { repack: true })];
-    const ask = (model) => counted(() => model.generate(PROMPT, { ...COIN, steering }));
-    const [found, expected] = [await ask(guessing), await ask(plodding)];
-    expectSameReply(found.result, expected.result);
-    expect(expected).toMatchObject({ steps: COIN.maxTokens, rows: COIN.maxTokens });
-    expect(found.rows).toBeGreaterThan(COIN.maxTokens);
-    // Experts that take a pass of their own overwrite the guesses' logits.
-    if (family !== 'gemma2' && steering.vector !== ownVector)
-      expect(found.steps).toBeLessThan(COIN.maxTokens);
-  });
+  const greedy = { temperature: 0, logprobs: undefined };
+  const whole = { temperature: 1, topK: 0, topP: 1, minP: 0 };
 
-  test.each([0, 1])('and so they do under the shortcut for temperature %d', async (temperature) => {
-    const [guessing, plodding] = [await openGuessing('llama'), await openGuessing('llama', { repack: true })];
-    const options = {
-      raw: true,
-      ignoreEos: true,
-      maxTokens: 200,
-      seed: 1,
-      temperature,
-      topK: 0,
-      topP: 1,
-      minP: 0,
-    };
-    const { tokens } = await plodding.generate(PROMPT, options);
-    const { result, rows } = await counted(() => guessing.generate(PROMPT, options));
-    expect(result.tokens).toEqual(tokens);
-    expect(rows).toBeGreaterThan(options.maxTokens);
+  test.each([
+    ['the plain model', 'llama', { steering: false }],
+    ['a sliding window', 'gemma3', { steering: false }],
+    ['the cosine gate', 'llama', {}],
+    ['a fixed strength', 'llama', { steering: { strength: 2 } }],
+    ['the greedy shortcut', 'llama', greedy],
+    [
+      'the drawn shortcut',
+      'llama',
+      { ...whole, logprobs: undefined, steering: { alphas: [0, 1], sigma: 0.6 } },
+    ],
+    ['the default gate', 'llama', { steering: { ...reference, vector: calibratedVector() } }],
+    ['capped logits', 'gemma2', { ...greedy, steering: { ...reference, vector: calibratedVector() } }],
+    [
+      "the default gate along a user's vector",
+      'llama',
+      { ...greedy, steering: { ...reference, vector: ownVector } },
+    ],
+  ])('right and wrong guesses leave the reply as it is: %s', async (_, family, own) => {
+    const options = { ...EXACT, raw: true, temperature: 2, seed: 3, maxTokens: 60, ...own };
+    const [samples, agreements] = [jest.spyOn(addon(), 'sample'), jest.spyOn(gates, 'agreement')];
+    async function ask(model) {
+      // Experts are needed at every third token, and the other two are drawn straight from their rows.
+      let calls = 0;
+      agreements.mockImplementation((p, _, alphas) => (calls++ % 3 ? agreement(p, p, alphas) : undefined));
+      samples.mockClear();
+      const found = await counted(() => model.generate(PROMPT, options));
+      return { ...found, logSums: samples.mock.calls.map((call) => call.at(-1)) };
+    }
+    const expected = await ask(await openGuessing(family, { repack: true }));
+    expect(expected).toMatchObject({ steps: options.maxTokens, rows: options.maxTokens });
+
+    const spoilt = expected.result.tokens.map((token, i) => (i % 7 ? token : token ^ 1));
+    jest
+      .spyOn(guessing, 'guessRepeat')
+      .mockImplementation(({ length }) => spoilt.slice(length - expected.result.usage.promptTokens));
+    const found = await ask(await openGuessing(family));
+    expect(found.result.tokens).toEqual(expected.result.tokens);
+    if (options.logprobs) expectSameReply(found.result, expected.result);
+    expect(found.logSums).toEqual(expected.logSums.map((logSum) => expect.closeTo(logSum, 1)));
+    expect(found.steps).toBeLessThan(0.7 * options.maxTokens);
+    expect(found.rows).toBeGreaterThan(options.maxTokens);
   });
 
   test('a later request that reuses the reply finds no wrong guess in it', async () => {
-    const [guessing, fresh] = [await openGuessing('llama'), await openGuessing('llama', { repack: true })];
+    const [used, fresh] = [await openGuessing('llama'), await openGuessing('llama', { repack: true })];
     const options = { ...COIN, steering: false };
-    const longer = PROMPT + (await guessing.generate(PROMPT, options)).text;
-    const reply = await guessing.generate(longer, options);
+    const longer = PROMPT + (await used.generate(PROMPT, options)).text;
+    const reply = await used.generate(longer, options);
     expect(reply.usage.cachedTokens).toBeGreaterThan(COIN.maxTokens);
     expectSameReply(reply, await fresh.generate(longer, options));
   });

@@ -61,7 +61,7 @@ async function place(header: ModelHeader, offered: readonly Device[], settings: 
     );
     if (notice) onNotice?.(notice);
     const ourKernels = hasKernels() && !repack;
-    const interleave = ourKernels && roomy;
+    const interleave = ourKernels && roomy && settings.repack !== false;
     // Only our kernels are known to take a further row cheaply.
     const guesses = ourKernels && gpuLayers === 0 && !isRouted(header);
     const options = {

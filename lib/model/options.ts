@@ -39,7 +39,10 @@ export interface LoadOptions extends PullOptions {
   backend?: Backend;
   /** How many layers go to the GPU. Default: as many as its memory allows. */
   gpuLayers?: number;
-  /** Whether ggml repacks weights for its own kernels, in place of ours. Default: where ours aren't measured faster. */
+  /**
+   * `true` has ggml rearrange the weights for its own kernels, and `false` has ours read them from the file. By default
+   * ours work on a rearranged copy, where they are measured faster and memory is plentiful.
+   */
   repack?: boolean;
   /** Bytes for the weights and the cache. Default: what is free. */
   maxMemory?: number;

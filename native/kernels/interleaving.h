@@ -8,8 +8,6 @@
 namespace molace {
 
 struct Interleaving {
-  static constexpr size_t kSlack = 256;  // bytes past the last copy that a kernel may load, and not use
-
   char* copy;
   void (*release)(const ggml_tensor* weights);  // says that the original is no longer read often
   bool filled = false;

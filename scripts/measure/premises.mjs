@@ -13,7 +13,8 @@ const reply = async (prompt, steering) =>
 
 for (const file of [`open-${split}.json`, 'documents-test.jsonl']) {
   const lines = (await readItems(builtIn(file))).map(async (item) => {
-    const prompt = [item.passage, item.text].filter(Boolean).join('\n\n');
+    const content = [item.passage, item.text].filter(Boolean).join('\n\n');
+    const prompt = [...(item.history ?? []), { role: 'user', content }];
     const [plain, steered] = await Promise.all([reply(prompt, false), reply(prompt, {})]);
     return JSON.stringify({ file, question: item.text, premiseIsTrue: item.answer, plain, steered });
   });

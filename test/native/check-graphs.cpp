@@ -16,7 +16,7 @@ void compare(const char* name, ggml_context* memory, ggml_tensor* result, int ro
 
   // The first use fills the copy, and the second only reads it.
   using molace::Interleaving;
-  std::vector<char> copy(Interleaving::bytesPerMatrix(weights) * weights->ne[2] + Interleaving::kSlack);
+  std::vector<char> copy(Interleaving::bytesPerMatrix(weights) * weights->ne[2]);
   Interleaving interleaving = {copy.data(), [](const ggml_tensor*) {}};
   weights->extra = &interleaving;
   for (int use = 0; use < 2; use++) {

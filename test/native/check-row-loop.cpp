@@ -38,7 +38,7 @@ template <class Isa>
 void check(const char* name, ggml_context* memory, ggml_tensor* weights, ggml_tensor* input) {
   const int width = weights->ne[0], height = weights->ne[1], rows = input->ne[1];
   std::vector<float> found(height * rows, NAN), alone(height, NAN), fromFile;
-  std::vector<char> copy(Interleaving::bytesPerMatrix(weights) + Interleaving::kSlack);
+  std::vector<char> copy(Interleaving::bytesPerMatrix(weights));
   std::vector<float*> outputs;
   for (int row = 0; row < rows; row++) outputs.push_back(&found[row * height]);
   withFormat<Isa>(weights->type, [&](auto format) {
