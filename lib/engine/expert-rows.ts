@@ -129,11 +129,12 @@ export class ExpertRows {
     const missing = this.claim(wanted);
     if (missing.length === 0) return false;
     if (await this.blend()) return true;
+    // With a reference, a guess may be drawn straight from its logits, which this batch overwrites.
+    if (this.neutral) this.lookahead.dropGuesses();
     const spans = this.historyless
       ? [this.allInOneSpan()]
       : missing.map((expert) => ({ ...this.rowOf(expert), activations: this.activationsOf([expert]) }));
     this.row = (yield* decodeStep(spans, this.steering.layer)).firstRow;
-    if (this.neutral) this.lookahead.forgetGuesses();
     return true;
   }
 

@@ -118,7 +118,10 @@ export async function generate(engine: Engine, request: GenerationRequest, liste
         mix(prediction.experts, prediction.weights, prediction.probabilities);
       const next = listen(token, bytes, prediction);
       if (next === 'stop') break;
-      if (next === 'hand over') predictor = predictorFor(engine, sequences, undefined, trace);
+      if (next === 'hand over') {
+        for (const sequence of sequences) engine.sequences.dropGuesses(sequence);
+        predictor = predictorFor(engine, sequences, undefined, trace);
+      }
     }
     return drawn;
   }

@@ -53,9 +53,10 @@ export class Lookahead {
     return this.guessed.at(0)?.token === token;
   }
 
-  /** For when the guesses' logits are needed, but another batch has overwritten them. */
-  forgetGuesses(): void {
+  /** Also frees their cells. While those stay, a sliding window counts from the last, and may drop cells too early. */
+  dropGuesses(): void {
     this.guessed = [];
+    for (const { sequence } of this.followers) this.engine.sequences.dropGuesses(sequence);
   }
 
   /** Gives each follower its token. If that takes a batch, `twins` go in it right after the first follower's row. */
@@ -80,7 +81,7 @@ export class Lookahead {
     twins: readonly Span[],
   ): Job<void> {
     const { followers, spare } = this;
-    for (const { sequence } of followers) this.engine.sequences.dropGuesses(sequence);
+    this.dropGuesses();
     while (spare.length < guesses.length) spare.push(followers.map(likewise));
 
     const [first, ...others] = followers.map((each, i) =>
