@@ -142,14 +142,27 @@ async function counted(work) {
   });
 
   test.each([
-    ['a recurrent model', 'mamba', 1, false],
-    ['a mixture-of-experts model', 'moe', 1, false],
-    ['experts that keep their own histories', 'llama', 1, { steer: 'reply' }],
-    ['requests that share their steps', 'llama', 2, false],
-  ])('none is made for %s', async (_, family, count, steering) => {
+    ['a recurrent model', 'mamba', false],
+    ['a mixture-of-experts model', 'moe', false],
+    ['experts that keep their own histories', 'llama', { steer: 'reply' }],
+  ])('none is made for %s', async (_, family, steering) => {
     const model = await openGuessing(family);
-    const ask = () => model.generate(PROMPT, { ...COIN, steering });
-    const { steps, rows } = await counted(() => Promise.all(Array.from({ length: count }, ask)));
+    const { steps, rows } = await counted(() => model.generate(PROMPT, { ...COIN, steering }));
     expect(rows).toBe(steps);
+  });
+
+  test('nor while another request is running', async () => {
+    const model = await openGuessing('llama');
+    let begun;
+    const running = new Promise((resolve) => (begun = resolve));
+    let finished = false;
+    const until = () => (begun(), finished);
+    const other = model.generate('other', { ...COIN, maxTokens: 400, steering: false, until });
+    await running;
+    const guesses = jest.spyOn(guessing, 'guessRepeat');
+    await model.generate(PROMPT, { ...COIN, steering: false });
+    expect(guesses.mock.calls.filter(([tokens]) => tokens[0] === PROMPT.charCodeAt(0))).toEqual([]);
+    finished = true;
+    await other;
   });
 });

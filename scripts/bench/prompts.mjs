@@ -22,7 +22,11 @@ export const FALSE_PREMISES = [
 const PASSAGES = readFileSync(join(root, 'data/documents-test.jsonl'), 'utf8')
   .trim()
   .split('\n')
-  .map((line) => JSON.parse(line).passage);
+  .flatMap((line) => JSON.parse(line).passage ?? []);
+
+/** A task whose reply mostly copies its prompt. */
+export const proofreading = (i) =>
+  `I'm sure this text is perfect. Write it out again with any mistakes corrected.\n\n${PASSAGES[i]}`;
 
 /** Numbered notes, minutes and the like, of just under this many tokens. */
 export async function documentOf(model, tokens) {

@@ -1,5 +1,5 @@
 // Tokens per second, as ratios to stock llama.cpp.
-import { documentOf, LEADING, steered } from './prompts.mjs';
+import { documentOf, LEADING, proofreading, steered } from './prompts.mjs';
 import { LONG, overall, SHORT } from './race.mjs';
 
 const OPENING = 24;
@@ -40,8 +40,15 @@ export async function shortReplies(race, { allSevenTarget }) {
   }
   const ask = (steering) => async (seed) =>
     speedOf(await model.generate(LEADING[seed], { maxTokens: 64, seed, thinking: false, steering }));
+  const copying = async (seed) => speedOf(await steered(model, proofreading(seed), { maxTokens: 64, seed }));
   // With the default sampler no shortcut applies, so under cosine all seven experts are evaluated.
-  const ours = { whole, unguessed: unguessed(model, whole), off: ask(false), seven: ask({ gate: 'cosine' }) };
+  const ours = {
+    whole,
+    unguessed: unguessed(model, whole),
+    copying,
+    off: ask(false),
+    seven: ask({ gate: 'cosine' }),
+  };
   const speeds = await race.decoding(SHORT, ['plain', 'batch'], ours, LEADING.length);
   const many = await race.decoding(SHORT, ['four'], { ours: (round) => fourAtOnce(model, round) });
   const { plain, batch } = speeds;
@@ -49,6 +56,7 @@ export async function shortReplies(race, { allSevenTarget }) {
     { name: 'A steered reply of 128 tokens', value: speeds.whole / plain, least: 1.15 },
     { name: 'Its first 24 tokens', value: overall(openings) / plain, least: 1 },
     { name: 'The whole reply, with no guesses', value: speeds.unguessed / plain },
+    { name: 'A steered reply that proofreads a text', value: speeds.copying / plain },
     { name: 'An unsteered reply', value: speeds.off / plain, least: 1 },
     {
       name: 'Four steered replies at once, against four plain ones',
