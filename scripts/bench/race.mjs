@@ -63,20 +63,22 @@ export class Race {
     this.best = {};
     const offer = (name, speed, settings) =>
       speed > (this.best[name]?.speed ?? 0) && (this.best[name] = { ...settings, speed });
-    for (const settings of SETTINGS) {
-      const stock = this.start(settings, 7);
-      await stock.time('prompt 2');
-      await setTimeout(SETTLING_MS);
-      offer('prompt', await promptSpeed(stock, SHORT), settings);
-      for (const depth of depths) {
+    const stocks = SETTINGS.map((settings) => ({ settings, stock: this.start(settings, 7) }));
+    for (const { stock } of stocks) await stock.time('prompt 2');
+    for (const depth of depths) {
+      // Each has several tries, so that a slow moment of the machine doesn't rule out the best.
+      for (const { settings, stock } of Array(ROUNDS).fill(stocks).flat()) {
+        await setTimeout(SETTLING_MS);
         if (depth > SHORT) await stock.time(`fill ${depth}`);
+        else offer('prompt', await promptSpeed(stock, SHORT), settings);
         offer(`plain ${depth}`, await stepSpeed(stock, 6, 1), settings);
         if (depth > SHORT) continue;
         offer(`four ${depth}`, await stepSpeed(stock, 2, 4), settings);
         offer(`batch ${depth}`, await stepSpeed(stock, 1, 7), settings);
       }
-      await stock.stop();
     }
+    await Promise.all(stocks.map(({ stock }) => stock.stop()));
+    console.error(`Stock's best settings: ${JSON.stringify(this.best)}`);
   }
 
   /** Races `contenders` against stock's steps of as many sequences as `widths` names. Gives each one's speed. */
